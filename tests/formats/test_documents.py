@@ -50,6 +50,9 @@ def test_a_nested_fault_names_record_line_and_field(path, content):
         ("a.json", "", 1, "empty"),
         ("a.json", '\n"é"'.encode("cp1252"), 2, "encoding="),
         ("a.jsonl", '{"a": 1}\n\n{"a": 1} {"a": 2}\n', 3, "one whole value a line"),
+        ("a.json", '[{"a": {"b": ":"}, "b": 1,\n"\\u0061": 2}]', 2, "'a' is a duplicate"),
+        ("a.jsonl", '{"a": 1}\n[{"a": 1, "a": 2}]\n', 2, "'a' is a duplicate"),
+        ("a.xml", '<a b="1" b="2"/>', 1, "redefined"),
         ("a.yaml", "a: 1\nb: 2\na: 3\n", 3, "duplicate"),
         ("a.yaml", "a: 1\n---\nb\n", 3, "second YAML document"),
         ("a.yaml", "a: !!python/object/apply:os.getcwd []", 1, "not plain data"),
@@ -95,6 +98,10 @@ def test_a_yaml_scalar_is_read_by_its_fields_type():
     assert repr(read("a.yaml", "[00420, 1.10, 00420, 1.10, 2024-01-31]", into)) == repr(expected)
 
 
+def test_yaml_keys_that_are_one_number_stay_apart():
+    assert read("a.yaml", "v: {3.1: a, 3.10: b}", dict) == {"v": {"3.1": "a", "3.10": "b"}}
+
+
 def test_yaml_merges_anchors_under_its_own_keys():
     content = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}\n---\n"
     assert read("a.yaml", content)["c"] == {"x": 3, "y": 1, "z": 2}
@@ -133,7 +140,7 @@ def test_xml_never_picks_one_of_several_values(content):
         read("a.xml", content, Item)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "latin-1", "cp1252"])
 def test_an_element_round_trips_by_its_declaration(encoding):
     element = etree.fromstring('<a xmlns="urn:a" b="é">中</a>')
     again = read("a.xml", write("a.xml", element, encoding=encoding))

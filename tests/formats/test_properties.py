@@ -38,6 +38,8 @@ awkward = joined(
     *",;\t|\"'\r\n =+-@(\\.a1é中\ufeff\0\x85\u2028", "NULL", "null", "sep=", "SUM(", "1e3", "007"
 )
 texts = awkward | st.text(max_size=8)
+# NULs in a first line can be just what UTF-16 without its mark looks like.
+first_texts = texts.filter(lambda text: "\0" not in text)
 xml_texts = joined(*"<>&\"' \n\r\ta1é中", "]]>")
 cuts = st.none() | st.integers(1, 9)
 delimiters = st.sampled_from(",;\t|")
@@ -110,10 +112,11 @@ values = st.recursive(
 
 
 @quick
-@given(st.data(), st.lists(texts, min_size=1, max_size=4, unique=True), delimiters, cuts)
+@given(st.data(), st.lists(first_texts, min_size=1, max_size=4, unique=True), delimiters, cuts)
 def test_csv_dicts_round_trip(data, names, delimiter, cut):
     rows = data.draw(st.lists(st.fixed_dictionaries(dict.fromkeys(names, texts)), max_size=5))
     assume(not rows or len(names) == 1 or list(rows[0])[-1])
+    assume(all(sorted(row.values()) != sorted(names) for row in rows))
     content = write("a.csv", rows, delimiter=delimiter, batch=2)
     assert read("a.csv", content, cut=cut) == rows
 
@@ -121,6 +124,7 @@ def test_csv_dicts_round_trip(data, names, delimiter, cut):
 @quick
 @given(st.lists(st.lists(texts, min_size=1, max_size=4), max_size=5), cuts)
 def test_csv_lists_round_trip(rows, cut):
+    assume(not rows or "\0" not in "".join(rows[0]))
     assert read("a.csv", write("a.csv", rows), list[str], cut=cut) == rows
 
 
@@ -148,7 +152,7 @@ def test_plain_values_round_trip(path, rows, cut):
 
 
 @quick
-@given(texts, st.sampled_from([None, "utf-16", "utf-16-le", "utf-8-sig"]), cuts)
+@given(first_texts, st.sampled_from([None, "utf-16", "utf-32", "utf-16-le", "utf-8-sig"]), cuts)
 def test_text_round_trips(text, encoding, cut):
     assert (
         read("a.txt", write("a.txt", text, encoding=encoding), cut=cut, encoding=encoding) == text
@@ -204,6 +208,17 @@ def test_json_depth_is_measured_exactly(value, limit):
     refused = pytest.raises(LimitError) if depth(value) > limit else contextlib.nullcontext()
     with refused:
         assert read("a.json", json.dumps(value), max_depth=limit) == value
+
+
+@quick
+@given(st.lists(st.tuples(texts | st.sampled_from(":{}"), values), max_size=4), st.booleans())
+def test_a_repeated_json_key_is_found_exactly(pairs, escaped):
+    members = (f"{json.dumps(k, ensure_ascii=escaped)} :{json.dumps(v)}" for k, v in pairs)
+    content = f'[{{"a": "1:2"}}, [{{{",".join(members)}}}]]'
+    repeats = len(dict(pairs)) < len(pairs)
+    refused = pytest.raises(ContentBindingError, match="duplicate")
+    with refused if repeats else contextlib.nullcontext():
+        assert read("a.json", content) == json.loads(content)
 
 
 class Model(pydantic.BaseModel, extra="allow"):

@@ -10,7 +10,7 @@ import attrs
 import pydantic
 import pytest
 
-from storeconn.errors import ConfigError, ContentBindingError
+from storeconn.errors import ContentBindingError
 from tests.formats.reading import read, write
 
 
@@ -44,9 +44,34 @@ def test_a_final_ctrl_z_is_not_data(end, cut):
     assert read("a.jsonl", f"1{end}", cut=cut) == [1]
 
 
-def test_utf_32_is_refused_as_it_would_not_read_back():
-    with pytest.raises(ConfigError, match="UTF-32"):
-        write("a.txt", "a", encoding="utf-32")
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.txt", "hi"),
+        ("a.txt", "Привет\nмир"),
+        ("a.csv", "\nsku,count\nA,1\n"),
+        ("a.csv", '"sku","count"\r\n"A","1"'),
+        ("a.csv", "имя\nмир\n"),
+        ("a.json", '{"a": 1}'),
+        ("a.jsonl", '{"a": 1}\n'),
+        ("a.yaml", "a: 1"),
+    ],
+)
+def test_wide_text_is_refused_until_its_encoding_is_named(path, text, encoding):
+    for cut in (None, 1):
+        with pytest.raises(ContentBindingError, match="encoding="):
+            read(path, text.encode(encoding), cut=cut)
+        assert read(path, text.encode(encoding), cut=cut, encoding=encoding) == read(path, text)
+
+
+@pytest.mark.parametrize("text", ["a\0b", "abc\0\0\0\0", "name\na\0b\0c\0\n"])
+def test_stray_nuls_are_kept(text):
+    assert read("a.txt", text) == text
+
+
+def test_a_second_byte_order_mark_is_not_part_of_a_name():
+    assert read("a.csv", '\ufeff\ufeff"a"\n1\n') == [{"a": "1"}]
 
 
 def test_skipped_records_still_decide_their_column():

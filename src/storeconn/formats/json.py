@@ -1,6 +1,5 @@
 """Read and write JSON and JSON Lines."""
 
-import array
 import contextlib
 import itertools
 import json
@@ -15,6 +14,7 @@ from storeconn.formats.binding import Binder
 from storeconn.formats.faults import Fault, Way, malformed, past_limit, reject_row, shown
 from storeconn.formats.mirrors import read_list
 from storeconn.formats.options import DEFAULT_DEPTH, Reading, Writing
+from storeconn.formats.outline import outline, repeated_key, too_deep
 from storeconn.formats.plain import UnwritableError, plain
 from storeconn.formats.plans import Plan
 from storeconn.formats.text import ENCODING_ADVICE, count_lines, decode_text, unify_line_ends
@@ -22,38 +22,52 @@ from storeconn.formats.text import ENCODING_ADVICE, count_lines, decode_text, un
 _LOOSE = msgspec.json.Decoder()
 _EXACT = msgspec.json.Decoder(float_hook=Decimal)
 _ENCODER = msgspec.json.Encoder()
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
-_STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 _GAP = re.compile(r"[\s,:]*")
 _PARSE_ERRORS = (msgspec.MsgspecError, ValueError, ArithmeticError)
 
 
 def read(data: bytes, plan: Plan | None, reading: Reading) -> Any:
     text = decode_text(data, reading)
+    if plan is None:
+        return _read_untyped(text, reading)
     # A type of fixed depth builds nothing deep: msgspec skips unknown fields, within its stack.
-    checked = plan is None or plan.bottomless or reading.max_depth != DEFAULT_DEPTH
+    checked = plan.bottomless or reading.max_depth != DEFAULT_DEPTH
     if checked:
         _check_depth(text, reading)
     # Whatever these quick ways refuse, the binder either accepts or explains.
-    if plan and _is_standard(reading) and (rows := read_list(text, plan, reading)) is not None:
+    if _is_standard(reading) and (rows := read_list(text, plan, reading)) is not None:
         return rows
     if direct := _direct(plan, reading):
         with contextlib.suppress(Exception):
             return direct.decode(text)
     if not checked:
         _check_depth(text, reading)
-    try:
-        value = _parser(plan).decode(text)
-    except _PARSE_ERRORS as error:
-        reason, line = _explain(error, text)
-        raise malformed(reading.path, reason, line=line) from None
-    if plan is None:
-        return value
-    result = Binder(reading).bind(plan.shape, [value])[0]
+    result = Binder(reading).bind(plan.shape, [_parse(text, plan, reading)])[0]
     if type(result) is Fault:
         raise result.in_document(reading.path, _line_of(text, result.way))
     return result
+
+
+def _read_untyped(text: str, reading: Reading) -> Any:
+    marks = outline(text)
+    if too_deep(marks, reading.max_depth):
+        raise past_limit(reading, "max_depth", "the nesting")
+    value = _parse(text, None, reading)
+    if found := repeated_key(text, marks, [value]):
+        raise _duplicate(found[0]).error(reading.path, line=1 + count_lines(text[: found[1]]))
+    return value
+
+
+def _parse(text: str, plan: Plan | None, reading: Reading) -> Any:
+    try:
+        return _parser(plan).decode(text)
+    except _PARSE_ERRORS as error:
+        reason, line = _explain(error, text)
+        raise malformed(reading.path, reason, line=line) from None
+
+
+def _duplicate(key: str) -> Fault:
+    return Fault(f"the key {shown(key)} is a duplicate. Keep one of them.")
 
 
 def read_rows(blocks: Iterable[str], plan: Plan | None, reading: Reading) -> Iterator[list[Any]]:
@@ -115,6 +129,9 @@ def _rows(
     if direct := _direct(plan, reading):
         with contextlib.suppress(Exception):
             rows = list(map(direct.decode, texts))
+    if rows is not None and plan is None:
+        joined = "\n".join(texts)
+        rows = None if repeated_key(joined, outline(joined), rows) else rows
     if rows is not None:
         yield rows
         return
@@ -135,10 +152,12 @@ def _rows(
 
 def _parse_line(text: str, plan: Plan | None) -> Any:
     try:
-        return _parser(plan).decode(text)
+        value = _parser(plan).decode(text)
     except _PARSE_ERRORS as error:
         reason, _ = _explain(error, text)
         return Fault(f"{reason} JSON Lines has one whole value a line; else pass format='json'.")
+    found = None if plan else repeated_key(text, outline(text), [value])
+    return _duplicate(found[0]) if found else value
 
 
 def _parser(plan: Plan | None) -> msgspec.json.Decoder[Any]:
@@ -161,21 +180,9 @@ def _check_depth(text: str, reading: Reading) -> None:
 
 
 def _too_deep(text: str, limit: int) -> bool:
-    """Measure nesting with a few passes in C, before anything is built."""
     if len(text) <= limit or (len(text) < 1 << 16 and text.count("[") + text.count("{") <= limit):
         return False
-    data = text.encode(errors="replace")
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    data = data.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
-    if b'"' in data:
-        data = re.sub(rb'"[^"]*"?', b"", data)
-    # Each pass takes off the innermost level, and ordinary documents have few.
-    peeled = 0
-    while peeled < 4 and b"[]" in data:
-        data, peeled = data.replace(b"[]", b""), peeled + 1
-    depths = itertools.accumulate(array.array("b", data.translate(_STEPS)), initial=peeled)
-    return any(map(limit.__lt__, depths))
+    return too_deep(outline(text), limit)
 
 
 def _explain(error: Exception, text: str) -> tuple[str, int | None]:

@@ -167,8 +167,7 @@ def _encoding(value: Any) -> str | None:
         "".encode(value)  # Unlike a lookup, this refuses codecs that are not for text.
     except (LookupError, TypeError, ValueError):
         return None
-    name = codecs.lookup(value).name
-    return None if name.startswith("utf-32") else name  # Its mark would be taken for UTF-16's.
+    return codecs.lookup(value).name
 
 
 def _date_format(value: object) -> str | None:
@@ -178,7 +177,7 @@ def _date_format(value: object) -> str | None:
 
 
 _CHECKS: dict[str, tuple[Callable[[Any], object], str]] = {
-    "encoding": (_encoding, "a text encoding such as 'cp1252', other than UTF-32"),
+    "encoding": (_encoding, "a text encoding such as 'cp1252'"),
     **dict.fromkeys(["lax", "escape_formulas", "allow_totals"], (_flag, "True or False")),
     "delimiter": (_delimiter, "one character, or tab, comma, semicolon or pipe"),
     "escape": (_character, "one character"),

@@ -226,7 +226,10 @@ def loosen(value: Any, *, exact: bool = False) -> Any:
     if kind is Unquoted:
         return loosen(value.value, exact=exact)
     if kind is dict:
-        return {loosen(key): loosen(each, exact=exact) for key, each in value.items()}
+        keys = list(map(loosen, value))
+        if len(set(keys)) < len(keys):  # YAML's 3.1 and 3.10 differ only as text.
+            keys = [str(key) if type(key) is Unquoted else key for key in value]
+        return dict(zip(keys, (loosen(each, exact=exact) for each in value.values()), strict=True))
     if kind is list:
         return [loosen(each, exact=exact) for each in value]
     return float(value) if kind is Decimal and not exact else value

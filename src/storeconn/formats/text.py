@@ -1,7 +1,9 @@
 """Turn bytes into text: a whole document, or blocks of whole lines."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import webencodings
 
@@ -12,16 +14,27 @@ from storeconn.formats.options import Reading
 
 ENCODING_ADVICE = "Pass the file's encoding, such as encoding='cp1252' or encoding='utf-16-le'."
 _DOS_END = "\x1a"  # Ctrl-Z, which older exports and `copy` leave after the last line.
+_NULS_BETWEEN = re.compile(r"[\r\n]*+[^\r\n]{0,200}?(?:\0[^\0]{1,2}\0|[^\0]\0[\r\n]|[\r\n]\0[^\0])")
 
 
 def decode_text(data: bytes, reading: Reading) -> str:
-    decoder = _decoder(reading)
     try:
-        text: str = decoder.decode(data, final=True)
+        text: str = _decoder(reading).decode(data, final=True)
     except UnicodeError as error:
-        line = 1 + count_lines(_readable_part(error, decoder))
-        raise _undecodable(reading, decoder, line) from None
+        line = 1 + count_lines(_readable_part(error, reading))
+        raise _undecodable(error, reading, line) from None
+    refuse_wide(text, reading)
     return text
+
+
+def refuse_wide(start: str, reading: Reading) -> None:
+    """UTF-32, and UTF-16 without its mark, decode without error, to letters with NULs between."""
+    if _NULS_BETWEEN.match(start):
+        reason = (
+            "the text is full of NUL characters. Pass the file's encoding, such as "
+            "encoding='utf-16-le' or encoding='utf-32', or use download() if it is not text."
+        )
+        raise malformed(reading.path, reason, line=1)
 
 
 def line_blocks(chunks: Iterable[bytes], reading: Reading) -> Iterator[str]:
@@ -32,11 +45,11 @@ def line_blocks(chunks: Iterable[bytes], reading: Reading) -> Iterator[str]:
     partial: list[str] = []
     size, line = 0, 1
     for chunk in _then_empty(slices(chunks)):
-        failed = False
+        failed = None
         try:
             text = decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
-            text, failed = _readable_part(error, decoder), True
+            text, failed = _readable_part(error, reading), error
         if ebcdic:
             text = text.replace("\x85", "\n")
         # A CR at the very end may be half of a CRLF.
@@ -47,12 +60,14 @@ def line_blocks(chunks: Iterable[bytes], reading: Reading) -> Iterator[str]:
         if end or ended or not (chunk or failed):
             block = "".join([*partial, text[:end]])
             block = block if chunk else block.rstrip(_DOS_END)
+            if line == 1:
+                block = block.lstrip("\ufeff")  # A mark added twice, or one that the codec keeps.
             partial, size = [], 0
             line += block.count("\n") or block.count("\r")
             if block:
                 yield block
         if failed:
-            raise _undecodable(reading, decoder, line)
+            raise _undecodable(failed, reading, line)
         if rest := text[end:]:
             partial.append(rest)
             size += len(rest)
@@ -75,21 +90,27 @@ def _then_empty(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield b""
 
 
-def _decoder(reading: Reading) -> webencodings.IncrementalDecoder:
+def _decoder(reading: Reading) -> Any:
     # Python's codecs rather than the web's labels, which lack EBCDIC and the DOS pages.
     name = reading.encoding or "utf-8"
+    if name.startswith("utf-32"):  # webencodings would take its mark for UTF-16's.
+        return codecs.getincrementaldecoder(name)()
     encoding = webencodings.Encoding(name, codecs.lookup(name))
     return webencodings.IncrementalDecoder(encoding, errors="strict")
 
 
-def _readable_part(error: UnicodeError, decoder: webencodings.IncrementalDecoder) -> str:
+def _codec(error: UnicodeError, reading: Reading) -> str:
+    """The codec that failed: a mark may have chosen it, and a code page calls itself "charmap"."""
+    name: str = getattr(error, "encoding", "")
+    return name if name.startswith("utf") else reading.encoding or name
+
+
+def _readable_part(error: UnicodeError, reading: Reading) -> str:
     if not isinstance(error, UnicodeDecodeError):
         return ""
-    return error.object[: error.start].decode(decoder.encoding.name, "replace")
+    return error.object[: error.start].decode(_codec(error, reading), "replace")
 
 
-def _undecodable(
-    reading: Reading, decoder: webencodings.IncrementalDecoder, line: int
-) -> ContentBindingError:
-    reason = f"the text is not valid {decoder.encoding.name}. {ENCODING_ADVICE}"
+def _undecodable(error: UnicodeError, reading: Reading, line: int) -> ContentBindingError:
+    reason = f"the text is not valid {_codec(error, reading)}. {ENCODING_ADVICE}"
     return malformed(reading.path, reason, line=line)

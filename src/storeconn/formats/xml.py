@@ -15,7 +15,6 @@ from storeconn.formats.plans import Plan
 from storeconn.formats.text import ENCODING_ADVICE, decode_text
 
 _DEEPEST = 2048  # libxml2's own limit.
-_IANA_NAMES = {"utf-8-sig": "utf-8", "utf-16-le": "utf-16le", "utf-16-be": "utf-16be"}
 
 
 def read(data: bytes, plan: Plan | None, reading: Reading) -> Any:
@@ -78,7 +77,7 @@ def write(data: Any, writing: Writing) -> str:
         body = etree.tostring(_root(data, writing), encoding="unicode", with_tail=False)
     except (ValueError, etree.LxmlError) as error:
         raise UnwritableError(f"not possible in XML: {error}.") from None
-    name = _IANA_NAMES.get(writing.encoding, writing.encoding)
+    name = re.sub(r"-sig$|-(?=[lb]e$)", "", writing.encoding)
     name = re.sub(r"^cp(?=125)", "windows-", name).replace("iso8859", "iso-8859").replace("_", "-")
     return f'<?xml version="1.0" encoding="{name.upper()}"?>\n{body}\n'
 

@@ -4,21 +4,20 @@ import collections
 import contextlib
 import csv
 import re
-from collections.abc import Sequence
 
 import attrs
 
-from storeconn.formats.faults import malformed, shown
+from storeconn.formats.delimited.titles import Row, header_below_title, rows_above
+from storeconn.formats.faults import malformed, reject_row, shown
 from storeconn.formats.options import Reading
 from storeconn.formats.shapes import Record, field_named
-from storeconn.formats.text import ENCODING_ADVICE, unify_line_ends
+from storeconn.formats.text import refuse_wide, unify_line_ends
 
 DELIMITERS = ",;\t|"
 HEAD_LINES = 40
 HEAD_SIZE = 1 << 16
 _SEP_LINE = re.compile(r'sep=([^"])[,;\t]*\Z', re.IGNORECASE)
 _QUOTED_FIELD = re.compile(r'"(?<![^,;\t|\n ]")[^"]*+(?:""[^"]*+)*+"?')
-_Row = tuple[int, list[str]]
 
 
 @attrs.frozen
@@ -29,19 +28,17 @@ class Layout:
 
 def find_layout(head: str, reading: Reading, record: Record | None, *, headed: bool) -> Layout:
     """With a `record`, pass over titles to the line that names most fields; else refuse them."""
+    refuse_wide(head, reading)
     lines = unify_line_ends(head[:HEAD_SIZE]).split("\n", HEAD_LINES)[:HEAD_LINES]
-    # UTF-16 without its mark is valid UTF-8, with a NUL beside each letter and each line end.
-    if "\0" in lines[0][:2] and lines[0].endswith("\0") and lines[0].count('"') % 2 == 0:
-        raise malformed(
-            reading.path, f"the text is full of NUL characters. {ENCODING_ADVICE}", line=1
-        )
     delimiter = reading.delimiter
     told = _SEP_LINE.match(lines[0])
     if told:
         delimiter, lines[0] = delimiter or told[1], ""
     ranked, tied = ([delimiter], False) if delimiter else _rank_delimiters(lines)
     if record is not None:
-        layout = _best_match(lines, ranked, record, fixed=bool(delimiter))
+        layout = _best_match(lines, ranked, record, reading, fixed=bool(delimiter))
+        if layout and layout.lines_above:
+            _check_above(lines, layout, record, reading)
         return layout or Layout(ranked[0], _first_line(_rows(lines, ranked[0]), bool(told)))
     if tied:
         reason = f"both {ranked[0]!r} and {ranked[1]!r} could be the delimiter. Pass delimiter=."
@@ -49,18 +46,18 @@ def find_layout(head: str, reading: Reading, record: Record | None, *, headed: b
     if not headed:
         return Layout(ranked[0], int(bool(told)))
     rows = _rows(lines, ranked[0])
-    if below := _header_below_title(rows):
+    if below := header_below_title(rows):
         raise malformed(
             reading.path,
             f"{shown(lines[rows[0][0]])} looks like a title row above the header on line {below}. "
             "Pass into= a record type, which finds the header, or into=list[str] for every row. "
-            "If it is the header, its rows have too many fields: check delimiter=.",
+            "If it is the header, check delimiter= and that line.",
             line=rows[0][0] + 1,
         )
     return Layout(ranked[0], _first_line(rows, bool(told)))
 
 
-def _first_line(rows: list[_Row], told: bool) -> int:
+def _first_line(rows: list[Row], told: bool) -> int:
     return rows[0][0] if rows else int(told)
 
 
@@ -85,7 +82,7 @@ def _rank_delimiters(lines: list[str]) -> tuple[list[str], bool]:
     return ranked, ranked[1] in in_header and scores[ranked[0]] == scores[ranked[1]]
 
 
-def _rows(lines: list[str], delimiter: str) -> list[_Row]:
+def _rows(lines: list[str], delimiter: str) -> list[Row]:
     """Split roughly, giving each row that is not blank with the number of lines above it."""
     ended = (f"{line}\n" for line in lines)
     reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=delimiter != " ")
@@ -99,64 +96,55 @@ def _rows(lines: list[str], delimiter: str) -> list[_Row]:
 
 
 def _best_match(
-    lines: list[str], ranked: list[str], record: Record, *, fixed: bool
+    lines: list[str], ranked: list[str], record: Record, reading: Reading, *, fixed: bool
 ) -> Layout | None:
+    required = {field for field in record.fields if field.required}
     best, most = None, 0
+    rival: tuple[int, list[str], str] | None = None  # The best so far, if it would do as a header.
     for delimiter in ranked:
         # Most files start with their header, and then no other line needs splitting.
         for sample in (lines[:1], lines):
             for above, cells in _rows(sample, delimiter):
-                count = len({field_named(record, cell[:200]) for cell in cells} - {None})
-                if count > most:
-                    lone = len(cells) == 1 and not fixed
-                    best, most = Layout("," if lone else delimiter, above), count
-                if count >= len(record.fields) or (not above and _is_header(count, cells)):
+                named = {field_named(record, cell[:200]) for cell in cells} - {None}
+                if len(named) <= most:
+                    continue
+                if rival and _is_row_under(lines, above, *rival):
+                    if _is_header(most, rival[1]):
+                        return best
+                    reason = (
+                        f"both this line and line {above + 1} could be the header. Remove the "
+                        "lines above the header, or pass into=list[str] for every row."
+                    )
+                    raise malformed(reading.path, reason, line=rival[0] + 1)
+                lone = len(cells) == 1 and not fixed
+                best, most = Layout("," if lone else delimiter, above), len(named)
+                rival = (above, cells, delimiter) if required <= named and len(cells) > 1 else None
+                if most >= len(record.fields) or (not above and _is_header(most, cells)):
                     return best
     return best
+
+
+def _is_row_under(
+    lines: list[str], above: int, start: int, names: list[str], delimiter: str
+) -> bool:
+    """Whether a line would fit the table that `names` heads."""
+    cells = dict(_rows(lines, delimiter)).get(above, [])
+    width = max(n for n, name in enumerate(names, 1) if name.strip())
+    return (
+        above > start and width <= len(cells) <= len(names) and not "".join(cells[width:]).strip()
+    )
+
+
+def _check_above(lines: list[str], layout: Layout, record: Record, reading: Reading) -> None:
+    rows, start = _rows(lines, layout.delimiter), layout.lines_above
+    for above, _ in rows_above(rows, (start, dict(rows).get(start, [])), record):
+        reason = (
+            f"this looks like a record, but is above the header on line {start + 1}. "
+            "Put the header first, or if this is a title, pass on_bad_row= to leave it out."
+        )
+        reject_row(reading, malformed(reading.path, reason, line=above + 1), lines[above])
 
 
 def _is_header(matched: int, cells: list[str]) -> bool:
     """Details of an export, above the table, are pairs: they do not name three fields."""
     return matched >= 3 or matched == len(cells) > 1
-
-
-def _header_below_title(rows: list[_Row]) -> int | None:
-    """Return the line of a fuller, header-like row that the rows after it agree with."""
-    if not rows:
-        return None
-    if _is_set_apart(rows):
-        return rows[1][0] + 1
-    first = rows[0][1]
-    named = max(sum(map(bool, first)), 1)
-    for index, (above, cells) in enumerate(rows[1:], 1):
-        if len(cells) <= named or (filled := _filled(cells)) <= named:
-            continue
-        # An index column, or one spacer, has no name in a true header.
-        if len(cells) == len(first) and filled == named + 1 and first[-1]:
-            return None
-        wordy = not any(map(_is_figure, cells))
-        rest = [row for _, row in rows[index + 1 : index + 6]]
-        agreed = sum(len(row) == len(cells) for row in rest) * 2 > len(rest)
-        if (agreed and (wordy or (named == 1 and index == 1))) or (
-            wordy and named == index == 1 and not rest
-        ):
-            return above + 1
-    return None
-
-
-def _is_set_apart(rows: list[_Row]) -> bool:
-    """Whether a title as wide as the table shows by a gap under it, then names above figures."""
-    if len(rows) < 3 or rows[1][0] - rows[0][0] <= rows[2][0] - rows[1][0]:
-        return False
-    names, *body = (cells for _, cells in rows[1:7])
-    if any("\n" in cell for cell in rows[0][1]) or not all(names) or any(map(_is_figure, names)):
-        return False
-    return any(all(map(_is_figure, column)) for column in zip(*body, strict=False))
-
-
-def _is_figure(cell: str) -> bool:
-    return cell.strip().lstrip("-")[:1].isdigit()
-
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())

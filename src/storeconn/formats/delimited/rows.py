@@ -14,7 +14,7 @@ from storeconn.formats.delimited.conventions import Survey, once_decided
 from storeconn.formats.delimited.formulas import unescape
 from storeconn.formats.delimited.scanner import Broken, Run
 from storeconn.formats.delimited.table import Part, Table, open_table, starting_at
-from storeconn.formats.delimited.totals import Totals, is_totals_label
+from storeconn.formats.delimited.totals import TextTotals, Totals, is_totals_label
 from storeconn.formats.delimited.writer import quote_row
 from storeconn.formats.faults import Fault, malformed, reject_row, shown
 from storeconn.formats.options import Reading
@@ -88,7 +88,8 @@ def read_rows(
             fields = [Field(name, (name,), shape.value, required=True) for name in names]
             record = Record(dict, "typeddict", fields)
         if record is None:
-            build = functools.partial(_dicts, dict_maker(tuple(names)), reading)
+            totals = None if reading.allow_totals else TextTotals()
+            build = functools.partial(_dicts, dict_maker(tuple(names)), totals, reading)
         else:
             builder = _RecordBuilder(record, names, table, reading)
             build = builder.build
@@ -147,13 +148,19 @@ def _lists(collect: type, reading: Reading, run: Run) -> tuple[Column, bool]:
     return rows if collect is list else list(map(collect, rows)), False
 
 
-def _dicts(make: Callable[..., Any], reading: Reading, run: Run) -> tuple[Column, bool]:
+def _dicts(
+    make: Callable[..., Any], totals: TextTotals | None, reading: Reading, run: Run
+) -> tuple[Column, bool]:
     columns: Sequence[Column] = run.columns
     if _has_nulls(run, reading):
         columns = [_nulled(column, reading.null_values) for column in columns]
     if reading.escape_formulas and "'" in run.text:
         columns = [_unescaped(column) for column in columns]
-    return list(map(make, *columns)), False
+    rows = list(map(make, *columns))
+    found = totals.find(run.columns) if totals else []
+    for index in found:
+        rows[index] = Fault(_TOTALS_ROW)
+    return rows, bool(found)
 
 
 def _has_nulls(run: Run, reading: Reading) -> bool:

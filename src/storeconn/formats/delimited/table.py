@@ -7,6 +7,7 @@ import attrs
 
 from storeconn.formats.delimited.formulas import unescape
 from storeconn.formats.delimited.layout import HEAD_LINES, HEAD_SIZE, find_layout
+from storeconn.formats.delimited.repeats import without_repeats
 from storeconn.formats.delimited.scanner import Broken, Dialect, Quoted, Run, Scanner
 from storeconn.formats.delimited.writer import quote_row
 from storeconn.formats.faults import malformed, shown
@@ -63,6 +64,7 @@ def open_table(
     if reading.escape_formulas:
         names = [unescape(name) for name in names]
     runs = _as_columns(scanner.runs(width), len(names), width, delimiter)
+    runs = without_repeats(runs, cells, delimiter, reading.path)
     return Table(names, line, delimiter, _numbered(runs))
 
 

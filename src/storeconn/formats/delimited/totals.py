@@ -1,4 +1,4 @@
-"""Recognise a spreadsheet's totals row, which would otherwise bind as one more record."""
+"""Recognise a spreadsheet's totals row, which would otherwise be read as one more record."""
 
 import contextlib
 import math
@@ -7,16 +7,27 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+import msgspec
+
+from storeconn.formats.numerals import readings
+
 _LABEL = re.compile(
-    r"\s*(?:(?:grand |sub-?|sous-)?tota(?:ls?|al|le|ux)(?: g[eé]n[eé]rale?| geral)?"
-    r"|(?:gesamt|zwischen)?summe|summ?a|sum|gesamt(?:ergebnis)?) ?:?\s*",
+    r"\b(?:(?:grand |sub[- ]?|sous-)?tota(?:ls?|al|le|ux)(?: g[eé]n[eé]rale?| geral)?"
+    r"|(?:gesamt|zwischen)?summe|summ?a|sum|gesamt(?:ergebnis)?)\b",
     re.IGNORECASE,
 )
 _NUMBERS = (int, float, Decimal)
+_FLOATS: Any = list[float]
+_FIGURE = re.compile(r"[-+($€£ ]*\d[\d.,' \xa0\u202f]*[-)$€£]?")
+_HAS_VALUE = re.compile(r"(?i)(?!(?:null|n/a|-)\Z)\s*\S").match
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}(?!\d))")
+_CURRENCY = "$€£ \xa0"
+_ROUNDING = 1e-3  # A sheet adds up its exact values, but saves them as it shows them.
+Columns = Sequence[Sequence[Any]]
 
 
 def is_totals_label(cell: str) -> bool:
-    return _LABEL.fullmatch(cell) is not None
+    return _LABEL.fullmatch(cell.strip(" \t*:")) is not None
 
 
 class Totals:
@@ -30,47 +41,100 @@ class Totals:
         self._sums = [0.0] * width
         self._at_subtotal = self._sums.copy()
         self._rows = 0
+        self._record: list[str] = []  # The last row that was not totals.
 
-    def find(self, cells: Sequence[Sequence[str]], numbers: Sequence[Sequence[Any]]) -> list[int]:
+    def find(self, cells: Columns, numbers: Columns) -> list[int]:
         """Return the indexes of the totals rows, given the next rows' text and bound numbers."""
         found, start = [], 0
-        for index, needed in _candidates(cells, len(numbers)) if numbers else ():
-            self._add([column[start:index] for column in numbers])
+        for index in _candidates(cells, len(numbers)) if numbers else ():
+            self._add(cells, numbers, start, index)
             start = index
-            if self._rows > 1 and self._matches([column[index] for column in numbers]) >= needed:
+            if self._adds_up([each[index] for each in cells], [each[index] for each in numbers]):
                 found.append(index)
                 start, self._at_subtotal = index + 1, self._sums.copy()
-        self._add([column[start:] for column in numbers] if start else numbers)
+        self._add(cells, numbers, start, len(cells[0]))
         return found
 
-    def _add(self, columns: Sequence[Sequence[Any]]) -> None:
-        self._rows += len(columns[0]) if columns else 0
-        for index, column in enumerate(columns):
+    def _add(self, cells: Columns, numbers: Columns, start: int, end: int) -> None:
+        if start == end:
+            return
+        self._rows += end - start
+        self._record = [column[end - 1] for column in cells]
+        for index, whole in enumerate(numbers):
+            column = whole if end - start == len(whole) else whole[start:end]
             with contextlib.suppress(ArithmeticError, ValueError):
                 try:
-                    self._sums[index] += float(sum(column))
+                    self._sums[index] += float(sum(filter(None, column)))
                 except TypeError:
                     self._sums[index] += sum(float(v) for v in column if type(v) in _NUMBERS)
 
-    def _matches(self, row: list[Any]) -> int:
+    def _adds_up(self, cells: list[str], numbers: list[Any]) -> bool:
+        filled = list(filter(None, cells))
+        exact = is_totals_label(filled[0])
+        if exact and self._rows > 1 and self._matches(numbers, 1e-9):
+            return True
+        # With less to go on, the row must be only sums, and blank where a record has values.
+        if not any(above and not cell for above, cell in zip(self._record, cells, strict=False)):
+            return False
+        label = _LABEL.search(filled[0])
+        if self._rows < 2 and not (exact or (label and label.end() == len(filled[0]))):
+            return False
+        if label:
+            return self._matches(numbers, _ROUNDING) >= max(len(filled) - 1, 1)
+        return self._matches(numbers, 1e-9) >= len(filled)
+
+    def _matches(self, row: list[Any], tolerance: float) -> int:
         """Count the values that sum their column, from the top or from the last subtotal."""
         with contextlib.suppress(ArithmeticError, ValueError):
             return sum(
-                math.isclose(value, total) or math.isclose(value, total - earlier)
+                any(
+                    math.isclose(value, each, rel_tol=tolerance)
+                    for each in (total, total - earlier)
+                )
                 for value, total, earlier in zip(row, self._sums, self._at_subtotal, strict=True)
                 if type(value) in _NUMBERS and value
             )
         return 0
 
 
-def _candidates(cells: Sequence[Sequence[str]], numeric: int) -> Iterator[tuple[int, int]]:
-    """Yield the rows that may be totals, each with how many sums it would need."""
+class TextTotals:
+    """Finds totals among untyped rows, by the columns that start with figures."""
+
+    def __init__(self) -> None:
+        self._numeric: list[int] | None = None
+        self._totals = Totals(0)
+
+    def find(self, cells: Columns) -> list[int]:
+        if self._numeric is None:
+            starts = (next(filter(_HAS_VALUE, column), "0").strip() for column in cells)
+            self._numeric = [n for n, start in enumerate(starts) if _FIGURE.fullmatch(start)]
+            self._totals = Totals(len(self._numeric))
+        return self._totals.find(cells, [_numbers(cells[n]) for n in self._numeric])
+
+
+def _numbers(cells: Sequence[str]) -> Sequence[float | None]:
+    """Read a column well enough to add it up. No value that the user gets comes from here."""
+    cells = cells if all(cells) else [cell or "0" for cell in cells]
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(cells, _FLOATS, strict=False)  # type: ignore[no-any-return]
+    joined = "\0".join(cells)
+    mark, thousands = ",." if _DECIMAL_COMMA.search(joined) else ".,"
+    for sign in thousands + _CURRENCY:
+        joined = joined.replace(sign, "")
+    plain = joined.replace(mark, ".").split("\0")
+    with contextlib.suppress(ValueError):
+        if len(plain) == len(cells):
+            return list(map(float, plain))
+    known = {cell: readings(cell.strip(_CURRENCY)).get(mark) for cell in set(cells)}
+    return [float(number) if (number := known[cell]) else None for cell in cells]
+
+
+def _candidates(cells: Columns, numeric: int) -> Iterator[int]:
+    """Yield the rows that may be totals."""
     joined = "".join(cells[0]).lower()
     if all(cells[0]) and not any(word in joined for word in ("tota", "sum", "gesamt")):
         return
     for index, first in enumerate(cells[0]):
         filled = [first] if first else [column[index] for column in cells if column[index]]
-        if filled and is_totals_label(filled[0]):
-            yield index, 1
-        elif 1 < len(filled) <= numeric:
-            yield index, len(filled)
+        if filled and (1 < len(filled) <= numeric or _LABEL.search(filled[0])):
+            yield index

@@ -10,6 +10,7 @@ from typing import Any
 from storeconn.formats.classes import kind_of, written_names
 from storeconn.formats.delimited.formulas import escape
 from storeconn.formats.delimited.layout import DELIMITERS
+from storeconn.formats.delimited.repeats import is_never_data
 from storeconn.formats.faults import shown
 from storeconn.formats.options import Writing
 from storeconn.formats.plain import UnwritableError, members, plain, scalar_text
@@ -111,8 +112,12 @@ class RowWriter:
             self._cells(name, column, first, delimiters)
             for name, column in zip(names, self._columns(batch, names), strict=True)
         ]
-        self.record = first + len(batch)
         lines = list(map(self._delimiter.join, zip(*columns, strict=True)))
+        header = quote_row(texts := list(map(self._text, names)), self._delimiter)
+        if header in lines and is_never_data(texts):
+            self.record = first + lines.index(header) + 1
+            raise UnwritableError("the row repeats the header, and readers would drop it.")
+        self.record = first + len(batch)
         if not all(map(str.strip, columns[0])):
             # A line of only delimiters and spaces would be passed over as blank.
             filler = f" \t{self._delimiter}"
