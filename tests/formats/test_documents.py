@@ -57,6 +57,7 @@ def test_a_nested_fault_names_record_line_and_field(path, content):
         ("a.yaml", "a: 1\n---\nb\n", 3, "second YAML document"),
         ("a.yaml", "a: !!python/object/apply:os.getcwd []", 1, "not plain data"),
         ("a.yaml", "a: &x [*x]", 1, "no finished anchor"),
+        ("a.xml", "<a/>".encode("utf-16-le"), 1, "encoding="),
         ("a.xml", "<a>\n<b></a>", 2, "mismatch"),
         ("a.xml", "<a>é</a>".encode("cp1252"), 1, "encoding="),
     ],

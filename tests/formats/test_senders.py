@@ -74,6 +74,25 @@ def test_a_second_byte_order_mark_is_not_part_of_a_name():
     assert read("a.csv", '\ufeff\ufeff"a"\n1\n') == [{"a": "1"}]
 
 
+def test_marks_in_a_header_do_not_leave_a_field_to_its_default():
+    fields = {name: attrs.field(type=int, default=0) for name in ("qty", "order_no", "net_eur")}
+    into = attrs.make_class("Row", fields)
+    assert read("a.csv", "Qty*,Order No.,Net (EUR)\n1,2,3\n", into) == [into(1, 2, 3)]
+
+
+def test_text_that_is_wrapped_to_keep_its_zeros_binds_as_that_text():
+    assert values('v\n="00420"\n"=""007"""\n\'="1"\n', str) == ["00420", "007", '="1"']
+
+
+def test_a_tsv_splits_at_tabs_however_many_commas_it_has():
+    assert read("a.tsv", "id\tx, y, z\nA\t1, 2, 3\n") == [{"id": "A", "x, y, z": "1, 2, 3"}]
+
+
+def test_xml_attributes_that_share_a_local_name_are_all_kept():
+    content = '<p xmlns:a="a" xmlns:b="b" x="1" a:x="2" b:x="3"/>'
+    assert read("a.xml", content, dict) == {"x": "1", "@x": "2", "@@x": "3"}
+
+
 def test_skipped_records_still_decide_their_column():
     assert values('k,v\na,"1,5"\nb,1.234\n', Decimal, from_record=2) == [1234]
     assert values("v\n13/02/2024\n01/02/2024\n", dt.date, from_record=2) == [dt.date(2024, 2, 1)]

@@ -114,7 +114,9 @@ class ElementReader:
         values = {name: self._children(children, shape, None) for name, children in found.items()}
         for name, text in _attributes(element):
             key = _local(name)
-            values[f"@{key}" if key in values else key] = _text(text, core(shape))
+            while key in values:
+                key = f"@{key}"
+            values[key] = _text(text, core(shape))
         if (own := _own_text(element)).strip():
             values["#text" if "text" in values else "text"] = own
         return values

@@ -152,7 +152,7 @@ def fold(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().translate(_JOINERS).split())
 
 
-_JOINERS = dict.fromkeys(map(ord, "_-\ufeff\u200b"))
+_JOINERS = dict.fromkeys(map(ord, "_-.:*?/()[]\ufeff\u200b"))
 
 
 @functools.lru_cache(maxsize=4096)

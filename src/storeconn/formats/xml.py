@@ -65,7 +65,7 @@ def _explain(error: etree.XMLSyntaxError, data: bytes, reading: Reading) -> Erro
     advice = ""
     if not reading.encoding and re.match(rb"\s*<\?xml[^>]*utf-16", data[:100], re.IGNORECASE):
         advice = " It declares UTF-16 but is not; pass its real encoding=, such as 'utf-8'."
-    elif "encod" in lowered or "utf-8" in lowered:
+    elif "encod" in lowered or "utf-8" in lowered or b"\0" in data[:2]:
         advice = f" {ENCODING_ADVICE}"
     elif "entity" in lowered:
         advice = " External entities are never read."

@@ -81,6 +81,40 @@ def test_what_may_be_the_header_again_is_a_bad_row(content):
     assert refused(content, None, "header again") == 3
 
 
+@pytest.mark.parametrize("sign", ["\f", "\x1a"])
+def test_a_header_may_follow_a_page_break_or_a_ctrl_z(sign):
+    assert len(read("a.csv", f"sku,name\nA,x\n{sign}sku,name\nB,y\n")) == 2
+
+
+@pytest.mark.parametrize("title", ["Orders;", "sep=;"])
+def test_the_titles_of_joined_exports_do_not_pass_for_records(title):
+    assert refused(f"{title}\nname;value\na;b\n" * 2, Setting, "header again") == 5
+
+
+def test_a_rule_under_the_header_is_a_bad_row():
+    content, bad = "id,name\n--,----\nA,x\n--,--\n", []
+    assert len(read("a.csv", content, on_bad_row=bad.append)) == 2
+    assert [(error.line, error.content) for error in bad] == [(2, b"--,----")]
+
+
+@pytest.mark.parametrize("content", ["A,2024-05-31\nB,2024-06-01\n", "A;3;19,99\nB;4;1.200,00\n"])
+def test_a_first_record_is_not_taken_for_the_header(content):
+    assert refused(content, None, "not a header") == 1
+
+
+@pytest.mark.parametrize("names", ["2023,2024", "0.25,0.50", "2024-05-30,2024-05-31"])
+def test_figures_may_be_names(names):
+    assert len(read("a.csv", f"shop,{names}\nA,1.50,2.50\nB,3.50,4.50\n")) == 2
+
+
+@pytest.mark.parametrize(
+    ("into", "first"), [(Setting, 1), (dict[str, str], 1), (Order, 2), (None, 2)]
+)
+def test_totals_are_found_whatever_is_read_of_the_table(into, first):
+    content = "sku,name,count\nA,x,1\nB,y,2\nTotal,,3\n"
+    assert refused(content, into, "totals row", from_record=first) == 4
+
+
 def test_a_header_in_another_order_stops_the_read():
     content = "from,to\nA,B\nto,from\nC,D\n"
     assert refused(content, None, "another order", on_bad_row=print) == 3
@@ -103,6 +137,7 @@ def test_a_row_that_would_not_read_back_is_not_written():
         "A;x;1;3\nB;y;2;4\nTotal;;3;7",
         "A;x;1;3\nB;y;2;4\n;;3;7",
         "A;x;1;3\nB;y;2;4\nTotal (2 orders);;3;7",
+        "A;x;1;3\nB;y;2;4\n;;;7",
         "A;x;1;3\nA Total;;1;3",
         "A;x;1;3\nTotal;;;3",
         "A;x;1;33.33\nB;y;2;33.33\nTotal;;;66.67",
@@ -136,6 +171,7 @@ def test_records_that_resemble_totals_are_kept(body):
         "Orders,2024-05-31\nsku,count\nA,1\n",
         "Customer:,ACME\nRegion:,North\nsku,count\nA,1\n",
         "Report,Orders\nDate,31.05.2024\n\nsku,count\nA,1\n",
+        "# made by ERP, version 2\nsku,count\nA,1\n",
         "ACME,Orders,May\nsku,count,price\nA,1,2\nB,3,4\nC,5,6\n",
     ],
 )

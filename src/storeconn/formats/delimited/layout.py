@@ -7,7 +7,7 @@ import re
 
 import attrs
 
-from storeconn.formats.delimited.titles import Row, header_below_title, rows_above
+from storeconn.formats.delimited.titles import Row, header_below_title, lacks_header, rows_above
 from storeconn.formats.faults import malformed, reject_row, shown
 from storeconn.formats.options import Reading
 from storeconn.formats.shapes import Record, field_named
@@ -34,6 +34,8 @@ def find_layout(head: str, reading: Reading, record: Record | None, *, headed: b
     told = _SEP_LINE.match(lines[0])
     if told:
         delimiter, lines[0] = delimiter or told[1], ""
+    elif "\t" in lines[0] and reading.path.lower().removesuffix(".gz").endswith(".tsv"):
+        delimiter = delimiter or "\t"
     ranked, tied = ([delimiter], False) if delimiter else _rank_delimiters(lines)
     if record is not None:
         layout = _best_match(lines, ranked, record, reading, fixed=bool(delimiter))
@@ -54,6 +56,9 @@ def find_layout(head: str, reading: Reading, record: Record | None, *, headed: b
             "If it is the header, check delimiter= and that line.",
             line=rows[0][0] + 1,
         )
+    if lacks_header(rows):
+        reason = "this looks like a record, not a header. Pass into=list[str] for every row."
+        raise malformed(reading.path, reason, line=rows[0][0] + 1)
     return Layout(ranked[0], _first_line(rows, bool(told)))
 
 

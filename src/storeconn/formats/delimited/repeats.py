@@ -1,5 +1,6 @@
-"""Recognise a header line that comes again further down, as where exports were joined."""
+"""Recognise a header that comes again further down, as in joined exports, or a rule under it."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,9 +9,12 @@ from storeconn.formats.faults import malformed
 from storeconn.formats.shapes import fold
 
 _WORD = re.compile(r"[^\W\d_]{2}")
+_RULE = re.compile(r" *--+ *")
+_BREAKS = "\ufeff\x1a\f"  # A byte-order mark, the end of the file before, or a new page.
+_RULED = "this is a rule under the header, not a record. Pass on_bad_row= to leave it out."
 _REORDERED = "the header comes again, with its columns in another order. Split the file here."
 _DOUBTFUL = (
-    "this looks like the header again. Pass on_bad_row= to leave it out, "
+    "this looks like the header again, perhaps below a title. Pass on_bad_row= to leave it out, "
     "or into=list[str] for every row."
 )
 
@@ -21,17 +25,20 @@ def is_never_data(names: Sequence[str]) -> bool:
 
 
 def without_repeats(
-    runs: Iterable[Run | Broken], header: list[str], delimiter: str, path: str
+    runs: Iterable[Run | Broken], header: list[str], delimiter: str, path: str, *, titled: bool
 ) -> Iterator[Run | Broken]:
-    """Pass over each exact repeat of the header's cells, and refuse what is nearly one."""
+    """Pass over each exact repeat of the header's cells, and refuse what is nearly one.
+
+    In a `titled` file, the lines before a repeat are likely titles too, so it is never passed over.
+    """
     words = filter(_WORD.search, header)
     firsts = {
         *header,
         *(case(word) for word in words for case in (str.lower, str.upper, str.title)),
     }
-    firsts |= {f"\ufeff{quote}{name}{quote}" for name in header for quote in ("", '"')}
+    firsts |= {f"{sign}{quote}{header[0]}{quote}" for sign in _BREAKS for quote in ("", '"')}
     watching = any(map(_WORD.search, header))
-    for run in runs:
+    for run in _without_rule(runs, delimiter):
         if not watching or isinstance(run, Broken) or firsts.isdisjoint(run.columns[0]):
             yield run
             continue
@@ -45,9 +52,21 @@ def without_repeats(
             start = index + 1
             if found != names:
                 raise malformed(path, _REORDERED, line=line)
-            if cells != list(map(_bare, header)) or not is_never_data(header):
+            if titled or cells != list(map(_bare, header)) or not is_never_data(header):
                 yield Broken(line, _DOUBTFUL, delimiter.join(cells))
         yield from _between(run, start, len(run.lines))
+
+
+def _without_rule(runs: Iterable[Run | Broken], delimiter: str) -> Iterator[Run | Broken]:
+    """Database tools underline each column's name."""
+    runs = iter(runs)
+    for run in itertools.islice(runs, 1):
+        if isinstance(run, Run) and all(_RULE.fullmatch(column[0]) for column in run.columns):
+            yield Broken(run.lines[0], _RULED, delimiter.join(each[0] for each in run.columns))
+            yield from _between(run, 1, len(run.lines))
+        else:
+            yield run
+    yield from runs
 
 
 def _between(run: Run, start: int, end: int) -> Iterator[Run]:
@@ -57,5 +76,5 @@ def _between(run: Run, start: int, end: int) -> Iterator[Run]:
 
 
 def _bare(cell: str) -> str:
-    """A second export's byte-order mark stands before any quote, and so hides it."""
-    return (cell[1:].strip('"') if cell.startswith("\ufeff") else cell).strip()
+    """A break stands before any quote, and so hides it."""
+    return (cell[1:].strip('"') if cell.startswith(tuple(_BREAKS)) else cell).strip()

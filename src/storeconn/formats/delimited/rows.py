@@ -11,7 +11,7 @@ from storeconn.errors import ConfigError
 from storeconn.formats.binding import Binder, Column
 from storeconn.formats.construction import ABSENT, construct_one, dict_maker
 from storeconn.formats.delimited.conventions import Survey, once_decided
-from storeconn.formats.delimited.formulas import unescape
+from storeconn.formats.delimited.formulas import unescape, unwrap
 from storeconn.formats.delimited.scanner import Broken, Run
 from storeconn.formats.delimited.table import Part, Table, open_table, starting_at
 from storeconn.formats.delimited.totals import TextTotals, Totals, is_totals_label
@@ -88,7 +88,7 @@ def read_rows(
             fields = [Field(name, (name,), shape.value, required=True) for name in names]
             record = Record(dict, "typeddict", fields)
         if record is None:
-            totals = None if reading.allow_totals else TextTotals()
+            totals = _text_totals(reading)
             build = functools.partial(_dicts, dict_maker(tuple(names)), totals, reading)
         else:
             builder = _RecordBuilder(record, names, table, reading)
@@ -139,6 +139,10 @@ def _distinct_names(table: Table, reading: Reading, *, ignores_unnamed: bool) ->
             taken.add(name)
         names.append(name)
     return names
+
+
+def _text_totals(reading: Reading) -> TextTotals | None:
+    return None if reading.allow_totals else TextTotals(partial=reading.from_record > 1)
 
 
 def _lists(collect: type, reading: Reading, run: Run) -> tuple[Column, bool]:
@@ -220,7 +224,8 @@ class _RecordBuilder:
         self._numeric = [n for n, source in enumerate(self._sources) if source.classes & NUMBERS]
         if reading.allow_totals:
             self._numeric = []
-        self._totals = Totals(len(self._numeric))
+        self._totals = Totals(len(self._numeric), partial=reading.from_record > 1)
+        self._text_totals = None if self._numeric else _text_totals(reading)
 
     def _fill_in_missing(self, table: Table) -> None:
         present = set(self._fields)
@@ -239,9 +244,11 @@ class _RecordBuilder:
         before = binder.irregular
         has_nulls = _has_nulls(run, reading)
         escaped = reading.escape_formulas and "'" in run.text
+        wrapped = reading.escape_formulas and "=" in run.text and '="' in run.text
         columns: list[Column] = []
         for source in self._sources:
             cells = self._with_nulls(source, run.columns[source.index], has_nulls)
+            cells = [cell and unwrap(cell) for cell in cells] if wrapped else cells
             cells = _unescaped(cells) if escaped else cells
             binder.spelling = source.spelling
             is_bound = type(source.field.shape) is Scalar and str in source.classes
@@ -252,7 +259,11 @@ class _RecordBuilder:
             return [construct_one(self._record, {}) for _ in run.lines], True
         regular = binder.irregular == before and self._record.tag is None
         rows = binder.assemble(self._record, self._fields, columns, regular=regular)
-        if totals := self._totals.find(run.columns, [columns[n] for n in self._numeric]):
+        if self._text_totals:
+            totals = self._text_totals.find(run.columns)
+        else:
+            totals = self._totals.find(run.columns, [columns[n] for n in self._numeric])
+        if totals:
             rows = list(rows)
             for index in totals:
                 rows[index] = Fault(_TOTALS_ROW)

@@ -64,7 +64,8 @@ def open_table(
     if reading.escape_formulas:
         names = [unescape(name) for name in names]
     runs = _as_columns(scanner.runs(width), len(names), width, delimiter)
-    runs = without_repeats(runs, cells, delimiter, reading.path)
+    titled = any(map(str.isalnum, "".join(head.splitlines()[: line - 1]))) if line > 1 else False
+    runs = without_repeats(runs, cells, delimiter, reading.path, titled=titled)
     return Table(names, line, delimiter, _numbered(runs))
 
 

@@ -9,6 +9,7 @@ from storeconn.formats.shapes import Record, field_named, scalar_classes
 
 Row = tuple[int, list[str]]  # With the number of lines above it.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
+_AMOUNT = re.compile(r"-?\d[\d.,]*[.,]\d\d\Z")
 _NO_VALUE = re.compile(r"\W*(?:n\W?[ad]|nan|nil|null|none|tb[acd]|unknown|missing)?\W*", re.I)
 
 
@@ -60,6 +61,15 @@ def header_below_title(rows: list[Row]) -> int | None:
     return None
 
 
+def lacks_header(rows: list[Row]) -> bool:
+    """Whether a first line has a date above dates, or its only amount above amounts."""
+    columns = list(zip(*(cells for _, cells in rows[:6]), strict=False)) if len(rows) > 1 else []
+    amounts = [column for column in columns if _AMOUNT.match(column[0])]
+    if len(amounts) == 1 and all(map(_AMOUNT.match, amounts[0])):
+        return True
+    return any(all(map(_DATE.match, column)) for column in columns)
+
+
 def _ends_full_title(rows: list[Row], index: int) -> bool:
     """Whether a row is names above figures, under a title as wide as the table.
 
@@ -87,9 +97,13 @@ def _ends_full_title(rows: list[Row], index: int) -> bool:
 
 
 def _is_caption(cells: list[str]) -> bool:
-    """Whether a line is like `Customer:,ACME`, or has one date, as `Orders,2024-05-31` does."""
+    """Whether a line is a comment, is like `Customer:,ACME`, or has one date in it."""
     labelled = cells[0].endswith(":") and not cells[-1].endswith(":")
-    return labelled or sum(bool(_DATE.search(cell)) for cell in cells) == 1
+    return (
+        labelled
+        or cells[0].startswith("# ")
+        or sum(bool(_DATE.search(cell)) for cell in cells) == 1
+    )
 
 
 def _is_figure(cell: str) -> bool:

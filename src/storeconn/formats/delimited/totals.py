@@ -18,9 +18,10 @@ _LABEL = re.compile(
 )
 _NUMBERS = (int, float, Decimal)
 _FLOATS: Any = list[float]
-_FIGURE = re.compile(r"[-+($€£ ]*\d[\d.,' \xa0\u202f]*[-)$€£]?")
 _HAS_VALUE = re.compile(r"(?i)(?!(?:null|n/a|-)\Z)\s*\S").match
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}(?!\d))")
+_CREDIT = re.compile(r"\n(?:\(([\d.]++)\)|([\d.]++)-)")
+_NOT_PLAIN = re.compile(r"\n(?!-?\d++(?:\.\d++)?\n).+")
 _CURRENCY = "$€£ \xa0"
 _ROUNDING = 1e-3  # A sheet adds up its exact values, but saves them as it shows them.
 Columns = Sequence[Sequence[Any]]
@@ -34,10 +35,12 @@ class Totals:
     """Keeps the running sum of each numeric column.
 
     A company may be called Total, so a row counts only when it has both the label and a sum of the
-    rows above it, or has no label and nothing but such sums.
+    rows above it, or has no label and nothing but such sums. If the rows are `partial`, no sum is
+    known, and the label with blanks beside it has to do.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, *, partial: bool) -> None:
+        self._partial = partial
         self._sums = [0.0] * width
         self._at_subtotal = self._sums.copy()
         self._rows = 0
@@ -74,7 +77,11 @@ class Totals:
         if exact and self._rows > 1 and self._matches(numbers, 1e-9):
             return True
         # With less to go on, the row must be only sums, and blank where a record has values.
-        if not any(above and not cell for above, cell in zip(self._record, cells, strict=False)):
+        pairs = zip(self._record, cells, strict=False)
+        blanks = sum(bool(above) and not cell for above, cell in pairs)
+        if blanks and exact and self._partial:
+            return True
+        if not blanks or blanks + len(filled) < 3:
             return False
         label = _LABEL.search(filled[0])
         if self._rows < 2 and not (exact or (label and label.end() == len(filled[0]))):
@@ -98,35 +105,36 @@ class Totals:
 
 
 class TextTotals:
-    """Finds totals among untyped rows, by the columns that start with figures."""
+    """Finds totals among rows that bind no number, by the columns that start with figures."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, partial: bool) -> None:
+        self._partial = partial
         self._numeric: list[int] | None = None
-        self._totals = Totals(0)
+        self._totals = Totals(0, partial=partial)
 
     def find(self, cells: Columns) -> list[int]:
         if self._numeric is None:
             starts = (next(filter(_HAS_VALUE, column), "0").strip() for column in cells)
-            self._numeric = [n for n, start in enumerate(starts) if _FIGURE.fullmatch(start)]
-            self._totals = Totals(len(self._numeric))
+            self._numeric = [
+                n for n, start in enumerate(starts) if readings(start.strip(_CURRENCY))
+            ]
+            self._totals = Totals(len(self._numeric), partial=self._partial)
         return self._totals.find(cells, [_numbers(cells[n]) for n in self._numeric])
 
 
-def _numbers(cells: Sequence[str]) -> Sequence[float | None]:
+def _numbers(cells: Sequence[str]) -> Sequence[float]:
     """Read a column well enough to add it up. No value that the user gets comes from here."""
     cells = cells if all(cells) else [cell or "0" for cell in cells]
     with contextlib.suppress(msgspec.ValidationError):
         return msgspec.convert(cells, _FLOATS, strict=False)  # type: ignore[no-any-return]
-    joined = "\0".join(cells)
+    joined = "\n".join(["", *cells, ""])
+    if joined.count("\n") != len(cells) + 1:
+        return [0.0] * len(cells)
     mark, thousands = ",." if _DECIMAL_COMMA.search(joined) else ".,"
-    for sign in thousands + _CURRENCY:
+    for sign in f"{thousands}{_CURRENCY}'+\u202f":
         joined = joined.replace(sign, "")
-    plain = joined.replace(mark, ".").split("\0")
-    with contextlib.suppress(ValueError):
-        if len(plain) == len(cells):
-            return list(map(float, plain))
-    known = {cell: readings(cell.strip(_CURRENCY)).get(mark) for cell in set(cells)}
-    return [float(number) if (number := known[cell]) else None for cell in cells]
+    joined = _CREDIT.sub(r"\n-\1\2", joined.replace(mark, "."))
+    return [float(cell or 0) for cell in _NOT_PLAIN.sub("\n", joined).split("\n")[1:-1]]
 
 
 def _candidates(cells: Columns, numeric: int) -> Iterator[int]:
@@ -136,5 +144,5 @@ def _candidates(cells: Columns, numeric: int) -> Iterator[int]:
         return
     for index, first in enumerate(cells[0]):
         filled = [first] if first else [column[index] for column in cells if column[index]]
-        if filled and (1 < len(filled) <= numeric or _LABEL.search(filled[0])):
+        if filled and ((not first and len(filled) <= numeric) or _LABEL.search(filled[0])):
             yield index
