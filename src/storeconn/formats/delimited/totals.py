@@ -133,7 +133,10 @@ def _numbers(cells: Sequence[str]) -> Sequence[float]:
     mark, thousands = ",." if _DECIMAL_COMMA.search(joined) else ".,"
     for sign in f"{thousands}{_CURRENCY}'+\u202f":
         joined = joined.replace(sign, "")
-    joined = _CREDIT.sub(r"\n-\1\2", joined.replace(mark, "."))
+    joined = joined.replace(mark, ".")
+    with contextlib.suppress(ValueError):
+        return list(map(float, joined[1:-1].split("\n")))
+    joined = _CREDIT.sub(r"\n-\1\2", joined)
     return [float(cell or 0) for cell in _NOT_PLAIN.sub("\n", joined).split("\n")[1:-1]]
 
 
