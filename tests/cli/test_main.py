@@ -78,6 +78,11 @@ def test_a_scripts_own_secret_is_masked_in_its_traceback(cli, files):
     [
         ("https://h/c?sv=1&sig=abc%3D&sp=r", "https://h/c?sv=1&sig=***&sp=r"),
         ("http://me:word@proxy:3128", "http://me:***@proxy:3128"),
+        ("http://me:w&r;d@@proxy:3128", "http://me:***@proxy:3128"),
+        ("next=%3Fsv%3D1%26sig%3Dabc x", "next=%3Fsv%3D1%26sig%3D*** x"),
+        ("{'Authorization': 'SharedKey acme:abc='}", "{'Authorization': 'SharedKey ***'}"),
+        ("'in/Bearer bonds.csv'", "'in/Bearer bonds.csv'"),
+        ("UseDevelopmentStorage=true has no", "UseDevelopmentStorage=true has no"),
         ("http://127.0.0.1:80/a@b", "http://127.0.0.1:80/a@b"),
         ("azblob://name@account/größe", "azblob://name@account/größe"),
         ("a\x1b[2Jb\nc\x9b\u202e\udcff", r"a\x1b[2Jb\nc\x9b\u202e\udcff"),

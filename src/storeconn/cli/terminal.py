@@ -4,13 +4,10 @@ import re
 import sys
 from collections.abc import Iterable
 
+from storeconn.secrecy import redact
+
 # Control characters, line separators, marks that reorder text, and undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECRET = re.compile(
-    r"((?:AccountKey|SharedAccessSignature)\s*=\s*|\bsig=|\bBearer (?=ey)|://[^/\s:@]+:(?=[^/\s]*@))"
-    r"[^\s;&'\"@]+",
-    re.IGNORECASE,
-)
 
 
 def printable(text: str) -> str:
@@ -35,7 +32,7 @@ def show(lines: Iterable[str]) -> None:
 
 def message(text: str) -> str:
     """One line of an error or a log: printable, and with whatever looks like a secret masked."""
-    return printable(_SECRET.sub(r"\1***", text))
+    return printable(redact(text))
 
 
 def tell(text: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from storeconn.errors import ConfigError, InvalidPathError
 from storeconn.info import FileInfo
+from storeconn.secrecy import holds_credential
 
 Entry = dict[str, Any]
 """What `info` returns."""
@@ -14,7 +15,6 @@ Entry = dict[str, Any]
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _HOST = re.compile(r"[a-z0-9]+\.(?:blob|dfs|file)\.[a-z0-9.-]+")
 _PUBLIC_HOST = re.compile(r"([a-z0-9]+)\.(?:blob|dfs|file)\.core\.windows\.net")
-_SECRET = re.compile(r"[?&]sig=|AccountKey=")
 
 
 class Listed(str):
@@ -35,7 +35,7 @@ def listed(entry: Entry) -> Listed:
 
 def parse(url: str, schemes: Collection[str]) -> tuple[str, str | None]:
     """The name in a URL or path, and the account or host if it states one."""
-    if _SECRET.search(url):
+    if holds_credential(url):
         raise ConfigError(
             "The path holds a credential. Pass that as sas_token= or connection_string=."
         )

@@ -8,6 +8,7 @@ import attrs
 
 from storeconn.connector import Transport
 from storeconn.errors import ConfigError
+from storeconn.secrecy import asks_for_anonymous, secrets_in
 
 SECRETS = (
     "connection_string",
@@ -83,9 +84,7 @@ def settings(options: Mapping[str, Any], environ: Mapping[str, str]) -> dict[str
 
 
 def _only_asks_for_anonymous(environ: Mapping[str, str]) -> bool:
-    secrets = ("CONNECTION_STRING", "ACCOUNT_KEY", "KEY", "SAS_TOKEN", "CLIENT_SECRET")
-    asks = environ.get("AZURE_STORAGE_ANON", "").lower() in ("true", "1")
-    return asks and not any(environ.get(f"AZURE_STORAGE_{name}") for name in secrets)
+    return asks_for_anonymous(environ) and not secrets_in(environ)
 
 
 def _add(given: dict[str, Any], name: str, value: object) -> None:

@@ -95,10 +95,14 @@ def test_unguarded_writes_are_suggested_only_where_they_help(credential, status,
 
 
 @pytest.mark.parametrize(
-    "echo", ["?sv=1&amp;sig=", "%3Fsv%3D1%26sig%3d", "sig%253D", "Bearer ", "SharedKey acme:"]
+    "echo",
+    [
+        *("?sv=1&amp;sig=", "%3Fsv%3D1%26sig%3d", "sig%253D", "Bearer ", "SharedKey acme:"),
+        *("the signature found in the HTTP request '", "AccountName=a;AccountKey=", "http://a:"),
+    ],
 )
 def test_a_secret_that_a_server_echoes_is_blanked(echo):
-    body = f"<Error><Code>Odd</Code><Message>No use for {echo}s3cret</Message></Error>".encode()
+    body = f"<Error><Code>Odd</Code><Message>No use for {echo}s3cret@h</Message></Error>".encode()
     message = str(error_for(400, None, body=body))
     assert "No use for" in message
     assert "s3cret" not in message

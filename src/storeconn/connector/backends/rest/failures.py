@@ -7,6 +7,7 @@ from storeconn import errors
 from storeconn.connector.backends.protocol import NO_CONTAINER
 from storeconn.connector.backends.rest.account import Account, Entra, Key, Sas
 from storeconn.connector.backends.rest.messages import Reply, Request
+from storeconn.secrecy import redact as redact
 
 _Row = tuple[type[errors.Error], str]
 
@@ -114,14 +115,6 @@ _BARRED = {
     "AuthorizationResourceTypeMismatch": "the SAS lacks a resource type (srt=sco allows all)",
 }
 _ROLES = {"blob": "Storage Blob Data", "file": "Storage File Data Privileged"}
-_SECRET = re.compile(
-    r"(sig(?:=|%(?:25)*3D)|Bearer |SharedKey |signature found in the HTTP request )\S+", re.I
-)
-
-
-def redact(text: str) -> str:
-    """Blank out the signatures and tokens in a message from elsewhere."""
-    return _SECRET.sub(r"\1***", text)
 
 
 def error_for(request: Request, reply: Reply, account: Account) -> errors.Error:
