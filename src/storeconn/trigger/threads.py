@@ -1,7 +1,7 @@
 """The event loops and threads that a listener's work runs on.
 
 All storage work runs on one loop that never runs users' code, so no handler, however it blocks,
-can stall a heartbeat or a download.
+can stall a heartbeat or a download. Heartbeats are sent from a loop of their own.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ _WAKE_EVERY = 0.2
 _loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
 
 
-def background_loop(role: Literal["storage", "handlers"]) -> asyncio.AbstractEventLoop:
+def background_loop(role: Literal["storage", "handlers", "heartbeat"]) -> asyncio.AbstractEventLoop:
     """This process's loop for a role. It lasts, so connections made on it outlive a poll."""
     key = os.getpid(), role
     if key not in _loops:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import attrs
 import pytest
 
-from storeconn import DELETE, REMEMBER, ConfigError, Move
+from storeconn import DELETE, REMEMBER, ConfigError, Move, Retry, Transport
 from storeconn.testing import Fault
 from storeconn.trigger.group.claims import Claims, inherit
 from storeconn.trigger.group.heartbeat import Heartbeat
@@ -123,6 +123,38 @@ def test_a_blocking_handler_keeps_its_claim_but_hoards_no_others(place, store, k
     owner.on_text(after_process=DELETE)(block if kind == "sync" else block_a_loop)
     assert owner.poll().handled == ["in/a.txt"]
     assert (got, place.paths()) == (["in/b.txt", "in/c.txt"], [])
+
+
+def is_heartbeat(request):
+    return "/replicas/" in request.path and request.headers.get("content-length", "0") != "0"
+
+
+def test_the_heartbeat_does_not_wait_behind_a_download(faulty):
+    faulty.put("in/a.txt", "x")
+    got, beats = [], threading.Semaphore(0)
+
+    def hold_the_only_connection(_):
+        faulty.proxy.faults.add(
+            Fault("call", when=is_heartbeat, times=None, callback=lambda _: beats.release())
+        )
+        got.extend(beats.acquire(timeout=5) for _ in range(2))
+
+    faulty.proxy.faults.add(
+        Fault("call", method="GET", path="in/a.txt", callback=hold_the_only_connection)
+    )
+    with faulty.connect(transport=Transport(max_connections=1)) as store:
+        member(store, got, DELETE, claim_timeout=2).poll()
+    assert (got, files(faulty), records(faulty)) == ([True, True, "x"], [], [])
+
+
+@pytest.mark.parametrize(("refusals", "delivered"), [(5, ["x"]), (None, [])])
+def test_a_throttled_heartbeat_persists_but_not_for_ever(faulty, refusals, delivered):
+    faulty.put("in/a.txt", "x")
+    faulty.proxy.faults.add(Fault(when=is_heartbeat, times=refusals))
+    got = []
+    with faulty.connect(retry=Retry(delay=0)) as store:
+        report = member(store, got, DELETE).poll()
+    assert (got, report.failed) == (delivered, [] if delivered else ["in/a.txt"])
 
 
 def test_another_replica_retries_a_failed_action_without_the_handler(faulty):

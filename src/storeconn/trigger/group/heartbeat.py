@@ -4,14 +4,16 @@ import asyncio
 import secrets
 import time
 
-from storeconn.errors import Error
+from storeconn.errors import Error, ServiceError
 from storeconn.trigger.group.records import Records, ReplicaRecord
 from storeconn.trigger.journal import Journal
 from storeconn.trigger.outcomes import Outcome
+from storeconn.trigger.threads import background_loop
 
 _BEATS_PER_TIMEOUT = 4
 # The rest of the timeout is the margin for a request that is sent on the strength of a check.
 _TRUSTED_SHARE = 0.75
+_THROTTLED_ROUNDS = 3
 
 
 class Heartbeat:
@@ -60,7 +62,10 @@ class Heartbeat:
             self._begun += 1
             started = time.monotonic(), time.time()
             record = ReplicaRecord(self.timeout, sorted(self.running), dict(self.ended))
-            await self._records.write("replicas", self.owner, record)
+            # A client has connections and a queue for each loop, so there no download is ahead.
+            await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(self._write(record), background_loop("heartbeat"))
+            )
             if not self._is_recent():
                 self._spell += 1
             self._last, self._written = started, self._begun
@@ -90,6 +95,16 @@ class Heartbeat:
             await self._records.delete("replicas", self.owner)
         except Error as error:
             self._journal.trouble("remove the heartbeat", error)
+
+    async def _write(self, record: ReplicaRecord) -> None:
+        # The client outlasts throttling only while it sees other requests in its queue succeed.
+        for rounds_left in reversed(range(_THROTTLED_ROUNDS)):
+            try:
+                await self._records.write("replicas", self.owner, record)
+                return
+            except ServiceError as error:
+                if not rounds_left or error.status not in (429, 503):
+                    raise
 
     async def _keep_beating(self) -> None:
         period = self.timeout / _BEATS_PER_TIMEOUT
