@@ -186,6 +186,26 @@ def test_files_downloaded_while_they_settle_still_need_the_second_look(faulty, f
     assert files(faulty) == ["in/00", "in/holes"]
 
 
+@pytest.mark.parametrize("faulty", ["files"], indirect=True)
+def test_a_download_made_before_its_writer_closed_the_file_is_not_used(faulty, files_emulator):
+    with faulty.connect() as store:
+        names = [f"in/{number:02}" for number in range(70)]
+        asyncio.run(for_each(names, lambda name: store.aio.upload(name, b"whole")))
+        faulty.put("in/00", "half")
+        for name in names:
+            files_emulator.backdate(faulty.container, name, 60)
+
+        # An SMB writer's last changes may show only as it closes the file.
+        def close(_):
+            assert any(request.path.endswith("in/00") for request in faulty.proxy.requests)
+            faulty.put("in/00", "whole")
+
+        closed = faulty.proxy.faults.add(Fault("call", query="listhandles", callback=close))
+        listener, got, _ = collecting(store, settle=1)
+        assert listener.poll().skipped == ["in/00"]
+    assert (closed.fired, got) == (1, [b"whole"] * 69)
+
+
 @only("blob")
 def test_a_block_blob_does_not_wait(place, store):
     place.put("in/a", "x")

@@ -128,15 +128,19 @@ class Poller:
                 longest = max(longest, wait)
         if not any(candidate.file.may_grow for candidate in ready):
             return ready
-        await self._wait(desk, ready, longest)
+        preloaded = await self._wait(desk, ready, longest)
         fold = self._options.spelling.fold
         being_written = set(map(fold, await self._open_for_writing()))
+        if preloaded:
+            # After the handles, because an SMB writer's changes may show only as it closes.
+            desk.preloads.confirm(await scan(self._client, self._options, desk.registry.actions()))
         for candidate in ready:
             if fold(candidate.file.path) in being_written:
                 log_held(candidate.file, "it is open for writing")
         return [each for each in ready if fold(each.file.path) not in being_written]
 
-    async def _wait(self, desk: Desk, ready: list[Candidate], seconds: float) -> None:
+    async def _wait(self, desk: Desk, ready: list[Candidate], seconds: float) -> bool:
+        """Wait, and say whether files were downloaded meanwhile."""
         options, ends = self._options, time.monotonic() + seconds
         # A listener that will take only some of the files would download the rest for nothing.
         takes_all = self._group is None and options.max_files_per_poll is None
@@ -144,8 +148,7 @@ class Poller:
         if files:
             await desk.preloads.fill(self._client, files, seconds=seconds, settle=options.settle)
         await asyncio.sleep(ends - time.monotonic())
-        if files:
-            desk.preloads.confirm(await scan(self._client, options, desk.registry.actions()))
+        return bool(files)
 
     async def _open_for_writing(self) -> set[str]:
         try:
