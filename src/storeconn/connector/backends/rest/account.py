@@ -15,6 +15,7 @@ import attrs
 
 from storeconn.connector.backends.settings import SasSource
 from storeconn.errors import ConfigError
+from storeconn.secrecy import asks_for_anonymous, secrets_in
 
 Service = Literal["blob", "file"]
 
@@ -267,10 +268,11 @@ def _with_environment(
     endpoint = given.get("endpoint") or given.get("stated_endpoint")
     wanted = given.get("account_name") or (endpoint and _account_in(endpoint))
 
-    def variable(*names: str) -> str | None:
-        return next(filter(None, (environ.get(f"AZURE_STORAGE_{name}") for name in names)), None)
+    def variable(name: str) -> str | None:
+        return environ.get(f"AZURE_STORAGE_{name}") or None
 
-    if text := variable("CONNECTION_STRING"):
+    secrets = secrets_in(environ)
+    if text := secrets.get("connection_string"):
         fields = _fields(text)
         hosted = (_account_in(url) for key, url in fields.items() if key.endswith("endpoint"))
         name = fields.get("accountname") or next(hosted, None)
@@ -281,14 +283,14 @@ def _with_environment(
         return given
     if served and not (endpoint or host):
         given = given | {"stated_endpoint": served}
-    if key := variable("ACCOUNT_KEY", "KEY"):
+    if key := secrets.get("account_key"):
         return given | {"account_key": key}
-    if token := variable("SAS_TOKEN"):
+    if token := secrets.get("sas_token"):
         return given | {"sas_token": token}
-    if secret := variable("CLIENT_SECRET"):
+    if secret := secrets.get("client_secret"):
         ids = {"tenant_id": variable("TENANT_ID"), "client_id": variable("CLIENT_ID")}
         return given | ids | {"client_secret": secret}
-    if (variable("ANON") or "").lower() in ("true", "1"):
+    if asks_for_anonymous(environ):
         return given | {"credential": "anonymous"}
     return given
 

@@ -13,12 +13,12 @@ from azure.core.exceptions import AzureError, ServiceRequestError, ServiceRespon
 
 from storeconn.connector.backends.rest.account import Account, Entra
 from storeconn.connector.backends.rest.authorise import Authoriser
-from storeconn.connector.backends.rest.failures import redact
 from storeconn.connector.backends.rest.messages import Reply, Request
 from storeconn.connector.backends.rest.renewal import Renewable
 from storeconn.connector.backends.settings import Transport
 from storeconn.connector.backends.threads import in_thread
 from storeconn.errors import AuthorizationError, ConfigError, Error, ServiceError
+from storeconn.secrecy import redact
 
 # Fixed, and never taken from a challenge: a server must not choose what our token is good for.
 _SCOPE = "https://storage.azure.com/.default"
@@ -142,7 +142,7 @@ class BearerAuthoriser(Authoriser):
 
     def _censored(self, error: Exception) -> str:
         text = redact(f"{type(error).__name__}: {error}")
-        text = re.sub(r"eyJ[\w.-]{20,}|(?<=://)[^/\s]+(?=@)", "***", text)
+        text = re.sub(r"(?<=://)[^/\s]+(?=@)", "***", text)
         return text.replace(self._entra.secret, "***") if self._entra.secret else text
 
 

@@ -7,7 +7,7 @@ from storeconn import errors
 from storeconn.connector.backends.protocol import NO_CONTAINER
 from storeconn.connector.backends.rest.account import Account, Entra, Key, Sas
 from storeconn.connector.backends.rest.messages import Reply, Request
-from storeconn.secrecy import redact as redact
+from storeconn.secrecy import redact
 
 _Row = tuple[type[errors.Error], str]
 
