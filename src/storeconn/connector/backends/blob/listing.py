@@ -1,25 +1,49 @@
 """Parse a page of List Blobs."""
 
-from itertools import repeat
+import html
+from collections.abc import Iterator
 from typing import Any
 
-from storeconn.connector.backends.protocol import directory
+from storeconn.connector.backends.protocol import KIB, directory
 from storeconn.connector.backends.rest import xml
+from storeconn.connector.backends.rest.columns import file_infos
 from storeconn.connector.backends.rest.headers import is_folder_marker, split_metadata
 from storeconn.info import FileInfo
 
 _BLOBS = "Blobs/Blob"
+_OPEN, _CLOSE = b"<EnumerationResults><Blobs>", b"</Blobs></EnumerationResults>"
+_SLICE = 512 * KIB
 
 
 def parse(body: bytes, container: str, root: str, prefix: str) -> list[FileInfo]:
     """The page's blobs and folders, with paths relative to `root`."""
-    with xml.parsed(body, "EnumerationResults", prefix) as page:
-        blobs = _blobs(page, container, len(root))
-        folders = xml.names(page, "Blobs/BlobPrefix")
-        return blobs + [directory(container, name[len(root) :]) for name in folders]
+    blobs: list[FileInfo] = []
+    folders: list[str] = []
+    for part in _slices(body):
+        with xml.parsed(part, "EnumerationResults", prefix) as page:
+            blobs += _blobs(page, container, len(root), copies=b"<CopyStatus" in part)
+            folders += xml.names(page, "Blobs/BlobPrefix")
+    return blobs + [directory(container, name[len(root) :]) for name in folders]
 
 
-def _blobs(page: xml.Element, container: str, cut: int) -> list[FileInfo]:
+def ending_before(body: bytes, name: str) -> bytes | None:
+    """The page without the blob `name` and what follows it; `None` if that is not in it."""
+    at = body.find(f"<Blob><Name>{html.escape(name, quote=False)}</Name>".encode())
+    return body[:at] + _CLOSE if at >= 0 else None
+
+
+def _slices(body: bytes) -> Iterator[bytes]:
+    """The page as several shorter ones, since a tree takes ten times the memory of its XML."""
+    opening, start = b"", 0
+    # Metadata may be named Blob too, but not twice in a row.
+    while (found := body.find(b"</Blob><Blob>", start + _SLICE)) >= 0:
+        end = found + len(b"</Blob>")
+        yield opening + body[start:end] + _CLOSE
+        opening, start = _OPEN, end
+    yield opening + body[start:]
+
+
+def _blobs(page: xml.Element, container: str, cut: int, *, copies: bool) -> list[FileInfo]:
     names = xml.names(page, _BLOBS)
 
     def column(field: str) -> list[Any]:
@@ -38,23 +62,19 @@ def _blobs(page: xml.Element, container: str, cut: int) -> list[FileInfo]:
         bool(hierarchical) or not size or kind != "BlockBlob"
         for size, kind in zip(sizes, column("BlobType"), strict=True)
     ]
-    return list(
-        map(
-            FileInfo,
-            repeat(container),
-            [name[cut:] for name in names] if cut else names,
-            sizes,
-            etags,
-            times,
-            is_dir,
-            [kind or None for kind in column("Content-Type")],
-            metadata,
-            may_grow,
-            repeat(None),
-            [status or None for status in column("CopyStatus")],
-            repeat(None),
-            marks,
-        )
+    statuses = column("CopyStatus") if copies else [""] * len(names)
+    return file_infos(
+        container,
+        path=[name[cut:] for name in names] if cut else names,
+        size=sizes,
+        etag=etags,
+        last_modified=times,
+        is_dir=is_dir,
+        content_type=[kind or None for kind in column("Content-Type")],
+        metadata=metadata,
+        may_grow=may_grow,
+        copy_status=[status or None for status in statuses],
+        marks=marks,
     )
 
 

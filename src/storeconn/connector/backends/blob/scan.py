@@ -7,7 +7,6 @@ so nothing is cut on an account that shows any other, as a hierarchical namespac
 
 import asyncio
 import bisect
-import html
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ from typing import Any, TypeVar
 import attrs
 
 from storeconn.connector.backends import tasks
-from storeconn.connector.backends.blob import cuts
+from storeconn.connector.backends.blob import cuts, listing
 from storeconn.connector.backends.rest import xml
 from storeconn.errors import Error, ServiceError
 from storeconn.info import FileInfo
@@ -23,6 +22,8 @@ from storeconn.info import FileInfo
 T = TypeVar("T")
 
 _RANGES = 8
+_MOST_PAGES = 12
+"""With fewer than this on their way or unparsed, a range asks for its next page at once."""
 _SPARE_REQUESTS = 36
 """Cutting may spend this many requests, and one more for each full page that has come."""
 _REQUESTS_PER_CUT = 3
@@ -50,7 +51,7 @@ class Scan:
     ) -> None:
         self._root, self._prefix, self._fetch, self._parse = root, prefix, fetch, parse
         self._running: dict[asyncio.Task[Any], Callable[[Any], list[FileInfo] | None]] = {}
-        self._parsing = asyncio.Semaphore(2)  # A page's XML tree is ten times its size.
+        self._parsing = asyncio.Semaphore(2)  # More would only fight for the GIL.
         self._ranges = 1
         self._spare = _SPARE_REQUESTS
         self._may_cut = True
@@ -80,12 +81,11 @@ class Scan:
 
     def _fetched(self, span: _Range, sent: str | None, body: bytes) -> None:
         marker = xml.next_marker(body, sent)
-        if span.end is not None and (shorter := _ending_before(body, self._root + span.end)):
-            body, marker = shorter, None
+        if span.end is not None and (shorter := listing.ending_before(body, self._root + span.end)):
+            body, marker = shorter, None  # Another range has the rest.
         if marker and b"<ResourceType>" in body[:8192]:
             self._may_cut = False
-        # An open-ended range is sure to need its next page.
-        asked = bool(marker) and span.end is None and len(self._running) < _RANGES
+        asked = bool(marker) and not span.finished and len(self._running) < _MOST_PAGES
         if asked:
             self._request(span, marker)
 
@@ -162,9 +162,3 @@ class Scan:
                     span.end = name
                     self._ranges += 1
                     self._spare -= 1
-
-
-def _ending_before(page: bytes, name: str) -> bytes | None:
-    """The page without `name` and what follows it, which another range will parse."""
-    at = page.find(f"<Blob><Name>{html.escape(name, quote=False)}</Name>".encode())
-    return page[:at] + b"</Blobs></EnumerationResults>" if at >= 0 else None

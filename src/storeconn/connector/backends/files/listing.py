@@ -2,6 +2,7 @@
 
 from storeconn.connector.backends.protocol import directory
 from storeconn.connector.backends.rest import xml
+from storeconn.connector.backends.rest.columns import file_infos
 from storeconn.connector.backends.rest.messages import parse_date
 from storeconn.info import FileInfo
 
@@ -13,17 +14,22 @@ def entries(body: bytes, share: str, folder: str) -> list[FileInfo]:
     """A page's files and directories. `folder` is empty, or ends in a slash."""
     with xml.parsed(body, "EnumerationResults", folder) as page:
         names = xml.names(page, _FILES)
-        versions = xml.versions(page, _FILES, len(names))
+        sizes, etags, times = xml.versions(page, _FILES, len(names))
         ids = xml.column(page, _FILES, "FileId", len(names))
-        files = [
-            FileInfo(share, folder + name, size, etag, time, may_grow=True, file_id=id_ or None)
-            for name, size, etag, time, id_ in zip(names, *versions, ids, strict=True)
-        ]
+        files = file_infos(
+            share,
+            path=[folder + name for name in names],
+            size=sizes,
+            etag=etags,
+            last_modified=times,
+            may_grow=[True] * len(names),
+            file_id=[id_ or None for id_ in ids],
+        )
         names = xml.names(page, _DIRECTORIES)
-        times = xml.column(page, _DIRECTORIES, "Properties/Last-Modified", len(names))
+        dates = xml.column(page, _DIRECTORIES, "Properties/Last-Modified", len(names))
         return files + [
             directory(share, folder + name, parse_date(modified))
-            for name, modified in zip(names, times, strict=True)
+            for name, modified in zip(names, dates, strict=True)
         ]
 
 
