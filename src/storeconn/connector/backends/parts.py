@@ -6,18 +6,19 @@ from storeconn.connector.backends import tasks
 from storeconn.connector.backends.protocol import MIB, Backend, Upload, WriteSpec
 from storeconn.info import FileInfo
 
-PARALLEL = 32
+PARALLEL = 40
 """Parts of one file in flight. One connection to Azure carries about 60 MB/s."""
 
 MEMORY = 64 * MIB
 """The most that one transfer holds in memory, where it must hold its parts at all."""
 
+_PARALLEL_WHEN_SMALL = 64
 _MOST_PARTS = 40_000  # A blob takes 50,000 blocks.
 
 
 def part_size(size: int, *, buffered: bool = False) -> int:
     """Small enough to use every connection, large enough that requests cost little."""
-    usual = min(max(-(-size // PARALLEL), MIB), MEMORY // PARALLEL if buffered else 8 * MIB)
+    usual = min(max(-(-size // PARALLEL), MIB), 2 * MIB if buffered else 16 * MIB)
     return max(usual, -(-size // _MOST_PARTS))
 
 
@@ -37,7 +38,7 @@ async def publish(
         parallel = max(1, min(PARALLEL, MEMORY // step))
     else:
         # A share takes only small parts, so more of each one's time goes on the round trip.
-        parallel = PARALLEL * 2 if step < part_size(size) else PARALLEL
+        parallel = _PARALLEL_WHEN_SMALL if step < part_size(size) else PARALLEL
     upload = backend.begin_write(path, spec, size)
     try:
         await tasks.each(

@@ -88,10 +88,23 @@ async def on_disk(work: Callable[[], T]) -> T:
 
     `work` must never wait for the loop.
     """
-    jobs = _disk_queues.get(os.getpid()) or _start_disk_threads()
+    return await asyncio.wrap_future(start_on_disk(work))
+
+
+def start_on_disk(work: Callable[[], T]) -> Future[T]:
+    """`on_disk`, for a caller that does not wait."""
     future: Future[T] = Future()
-    jobs.put((future, work))
-    return await asyncio.wrap_future(future)
+    _disk_jobs().put((future, work))
+    return future
+
+
+def disk_is_busy() -> bool:
+    """Whether a queue has formed for `on_disk`."""
+    return _disk_jobs().qsize() >= _DISK_THREADS
+
+
+def _disk_jobs() -> queue.SimpleQueue[Job]:
+    return _disk_queues.get(os.getpid()) or _start_disk_threads()
 
 
 def _start_disk_threads() -> queue.SimpleQueue[Job]:

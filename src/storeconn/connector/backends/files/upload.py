@@ -66,16 +66,16 @@ class ShareUpload:
 
     async def _reserve(self, end: int) -> None:
         """A range can be written only inside the file's size, which a stream has to grow."""
-        if self._created and self._created.size >= end:
-            return
-        async with self._sizing:
-            if self._created is None:
-                # Cancelled half way, it could land after `abort` had looked, and be left behind.
-                size = end if self._size is None else self._size
-                self._creating = self._creating or tasks.in_background(self._create(size))
-                await asyncio.shield(self._creating)
-            elif self._created.size < end:
-                await self._resize(end + min(end // 2, 256 * MIB))
+        if self._created is None:
+            # Cancelled half way, it could land after `abort` had looked, and be left behind.
+            size = end if self._size is None else self._size
+            self._creating = self._creating or tasks.in_background(self._create(size))
+            await asyncio.shield(self._creating)
+        assert self._created is not None
+        if self._created.size < end:
+            async with self._sizing:
+                if self._created.size < end:
+                    await self._resize(end + min(end // 2, 256 * MIB))
 
     async def _resize(self, size: int) -> None:
         assert self._created is not None

@@ -9,17 +9,20 @@ import stat
 import threading
 import time
 import weakref
+from collections import deque
 from typing import TYPE_CHECKING
 
-from storeconn.connector.backends import names, tasks
+from storeconn.connector.backends import names, tasks, threads
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
-from storeconn.connector.backends.protocol import Body, LazyBody, WriteSpec, changed
+from storeconn.connector.backends.protocol import MIB, Body, LazyBody, WriteSpec, changed
 from storeconn.errors import ConflictError
 from storeconn.info import FileInfo
 
 if TYPE_CHECKING:
     from storeconn.connector.backends.local.backend import LocalBackend
+
+_MOST_BEHIND = 16 * MIB
 
 
 class LocalUpload:
@@ -31,6 +34,8 @@ class LocalUpload:
         self._spec = spec
         self._size = size
         self._whole: bytes | memoryview = b""
+        self._backlog: deque[tuple[int, bytes | memoryview]] = deque()
+        self._taken = self._written = 0
         self._turn = threading.RLock()
         self._file: io.BufferedWriter | None = None
         self._litter: weakref.finalize[..., LocalUpload] | None = None
@@ -45,7 +50,14 @@ class LocalUpload:
         elif len(body) == self._size:
             self._whole = body  # Written when it is published, which saves a trip to a thread.
         else:
-            await self._backend.run("write", self._path, self._write, offset, body)
+            self._backlog.append((offset, body))
+            self._taken += len(body)
+            behind = self._taken - self._written > _MOST_BEHIND or threads.disk_is_busy()
+            # Only `bytes` cannot be changed by its owner once we have returned.
+            if behind or not isinstance(body, bytes):
+                await self._backend.run("write", self._path, self._catch_up)
+            elif len(self._backlog) == 1:
+                threads.start_on_disk(self._catch_up)
 
     async def commit(self, size: int) -> FileInfo:
         return await self._backend.run("write", self._path, self._publish, self._whole)
@@ -81,15 +93,21 @@ class LocalUpload:
                 os.chmod(self._temporary, mode & 0o777)
         return self._file
 
-    def _write(self, offset: int, data: bytes | memoryview) -> None:
+    def _catch_up(self) -> None:
+        """Write the backlog. What fails stays in it, for the next step that waits to meet."""
         with self._turn:
-            file = self._open()
-            file.seek(offset)
-            file.write(data)
-            file.flush()  # Or a forked child would write the buffer again when it exits.
+            while self._backlog:
+                offset, data = self._backlog[0]
+                file = self._open()
+                file.seek(offset)
+                file.write(data)
+                file.flush()  # Or a forked child would write the buffer again when it exits.
+                self._written += len(data)
+                self._backlog.popleft()
 
     def _publish(self, content: bytes | memoryview) -> FileInfo:
         with self._turn:
+            self._catch_up()
             with self._open() as file:
                 file.write(content)
                 file.flush()
@@ -117,6 +135,7 @@ class LocalUpload:
 
     def _discard(self) -> None:
         with self._turn:
+            self._backlog.clear()
             if self._litter:
                 self._litter()
 
