@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from datetime import UTC, datetime
 from email.utils import formatdate
 from functools import lru_cache, partial
@@ -73,30 +73,30 @@ class Link:
             offset = time.time() - time.monotonic()
         return datetime.fromtimestamp(moment + offset, UTC)
 
-    async def send(self, request: Request) -> Reply:
+    def send(self, request: Request) -> Coroutine[Any, Any, Reply]:
         """Send a request that is safe to repeat."""
-        return await retrying(self.retry, partial(self.send_once, request))
+        return retrying(self.retry, partial(self.send_once, request))
 
-    async def send_settled(
+    def send_settled(
         self,
         request: Request,
         result: Callable[[Reply], T],
         settle: Callable[[], Awaitable[T | None]] | None,
-    ) -> T:
+    ) -> Coroutine[Any, Any, T]:
         """Send a request that is repeated only once `settle` has found that it had no effect."""
 
         async def attempt() -> T:
             return result(await self.send_once(request))
 
-        return await retrying(self.retry, attempt, settle)
+        return retrying(self.retry, attempt, settle)
 
-    async def sign(self, request: Request, headers: dict[str, str]) -> str:
+    def sign(self, request: Request, headers: dict[str, str]) -> Awaitable[str]:
         """Date and authorise a request, in `headers`, and return its URL."""
         headers["x-ms-date"] = _http_date(int(time.time()))
         if self.account.service == "file":
             # Otherwise `name.` would be taken for `name`.
             headers["x-ms-allow-trailing-dot"] = "true"
-        return await self.authoriser.sign(request, headers)
+        return self.authoriser.sign(request, headers)
 
     async def send_once(
         self,

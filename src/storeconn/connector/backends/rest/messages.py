@@ -58,6 +58,7 @@ class Reply:
     body: bytes = attrs.field(default=b"", repr=False)
 
 
+@lru_cache(maxsize=256)
 def parse_date(text: str) -> datetime:
     """Read `Sat, 02 Jan 2027 03:04:05 GMT`, several times faster than `email.utils` does."""
     if not text.endswith(" GMT"):

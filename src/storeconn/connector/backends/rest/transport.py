@@ -79,7 +79,11 @@ class Session:
         """Send once. A failure of the network is raised as `Transient` where a retry may help."""
         if self._session.closed:
             raise Transient(ServiceError("The client was closed during a call.", path=request.path))
-        response = await self._guarded(request, self._send(request, url, headers))
+        if isinstance(request.body, LazyBody) or len(request.body) > 64 * KIB:
+            sending: Awaitable[aiohttp.ClientResponse] = self._send_long(request, url, headers)
+        else:
+            sending = self._send(request, url, headers, request.body or None, self._timeout)
+        response = await self._guarded(request, sending)
         try:
             reply = Reply(response.status, response.headers)
             if consume and response.status < 300:
@@ -90,28 +94,35 @@ class Session:
         finally:
             response.release()
 
-    async def _send(
+    def _send(
+        self,
+        request: Request,
+        url: str,
+        headers: dict[str, str],
+        data: object,
+        limits: aiohttp.ClientTimeout,
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        return self._session.request(
+            request.method,
+            URL(url, encoded=True),
+            headers=headers,
+            data=data,
+            proxy=self._proxy,
+            timeout=limits,
+            allow_redirects=False,
+        )
+
+    async def _send_long(
         self, request: Request, url: str, headers: dict[str, str]
     ) -> aiohttp.ClientResponse:
-        def send(data: object, limits: aiohttp.ClientTimeout) -> Awaitable[aiohttp.ClientResponse]:
-            return self._session.request(
-                request.method,
-                URL(url, encoded=True),
-                headers=headers,
-                data=data,
-                proxy=self._proxy,
-                timeout=limits,
-                allow_redirects=False,
-            )
-
-        if not isinstance(request.body, LazyBody) and len(request.body) <= 64 * KIB:
-            return await send(request.body or None, self._timeout)
-        # aiohttp times reads only, so a long body is watched here, piece by piece.
+        """aiohttp times reads only, so a long body is watched here, piece by piece."""
         async with asyncio.timeout(None) as deadline:
             body = _WatchedBody(request, deadline, self._options.read_timeout, self._uploads)
             self._uploads.add(body)
             try:
-                response = await send(body.pieces(), self._connect_timeout)
+                response = await self._send(
+                    request, url, headers, body.pieces(), self._connect_timeout
+                )
             except _BROKEN:
                 if body.failure is None:
                     raise
