@@ -17,11 +17,11 @@ import psutil
 
 import storeconn
 from storeconn import DELETE, REMEMBER, Listener, Move
+from storeconn.concurrency import tasks
 from storeconn.testing import Azurite, FaultProxy, FilesEmulator
 from storeconn.trigger.group.claims import file_record_name
 from storeconn.trigger.group.records import digest
 from storeconn.trigger.readiness import version_of
-from storeconn.trigger.threads import for_each
 from tests.benchmarks.rig.account import Link
 from tests.benchmarks.rig.canned import CannedServer
 
@@ -121,7 +121,7 @@ def drain_row(label, serve, service, count):
 
         def timed(contestant, *arguments):
             paths = [f"in/{number:05}.dat" for number in range(count)]
-            asyncio.run(for_each(paths, lambda path: store.aio.upload(path, SMALL), 64))
+            asyncio.run(tasks.each(paths, lambda path: store.aio.upload(path, SMALL), 64))
             seconds, done = fresh_process(contestant, service, secret, *arguments)
             assert (done, list(store.list("in/"))) == (count, [])
             return seconds

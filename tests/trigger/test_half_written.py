@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from storeconn import DELETE, ConflictError, Move
+from storeconn.concurrency import tasks
 from storeconn.testing import Fault
-from storeconn.trigger.threads import for_each
 from tests.trigger.kit import NO_RETRY, after_each_listing, files, only, until, watch
 
 
@@ -164,7 +164,7 @@ def test_one_poll_waits_once_and_takes_the_second_look(place, store, monkeypatch
 def test_files_downloaded_while_they_settle_still_need_the_second_look(faulty, files_emulator):
     with faulty.connect() as store:
         names = [f"in/{number:02}" for number in range(70)]
-        asyncio.run(for_each(names, lambda name: store.aio.upload(name, b"old")))
+        asyncio.run(tasks.each(names, lambda name: store.aio.upload(name, b"old")))
         faulty.sdk.get_file_client("in/holes").create_file(512)
         for name in [*names, "in/holes"]:
             files_emulator.backdate(faulty.container, name, 60)
@@ -190,7 +190,7 @@ def test_files_downloaded_while_they_settle_still_need_the_second_look(faulty, f
 def test_a_download_made_before_its_writer_closed_the_file_is_not_used(faulty, files_emulator):
     with faulty.connect() as store:
         names = [f"in/{number:02}" for number in range(70)]
-        asyncio.run(for_each(names, lambda name: store.aio.upload(name, b"whole")))
+        asyncio.run(tasks.each(names, lambda name: store.aio.upload(name, b"whole")))
         faulty.put("in/00", "half")
         for name in names:
             files_emulator.backdate(faulty.container, name, 60)

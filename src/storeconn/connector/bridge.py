@@ -6,58 +6,25 @@ stall the loop that every client shares.
 """
 
 import asyncio
-import atexit
-import contextlib
 import contextvars
-import math
 import os
 import queue
 import sys
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from storeconn.connector.backends.tasks import in_background, tidy
-from storeconn.connector.backends.threads import POOL, Job, fulfil, in_thread
+from storeconn.concurrency.background import background_loop, post
+from storeconn.concurrency.tasks import in_background, tidy
+from storeconn.concurrency.threads import Job, fulfil, in_thread
 from storeconn.errors import ConfigError
 
 T = TypeVar("T")
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
 _waiter: contextvars.ContextVar["_Waiter[Any] | None"] = contextvars.ContextVar(
     "waiter", default=None
 )
-
-
-def background_loop() -> asyncio.AbstractEventLoop:
-    """This process's shared loop. A forked child starts its own, and leaves its parent's be."""
-    if loop := _loops.get(os.getpid()):
-        return loop
-    fresh = asyncio.new_event_loop()
-    loop = _loops.setdefault(os.getpid(), fresh)
-    if loop is fresh:
-        loop.set_default_executor(POOL)
-        loop.slow_callback_duration = math.inf  # Under `-X dev`, a busy GIL is no news to users.
-        threading.Thread(target=_turn, args=[loop], name="storeconn-loop", daemon=True).start()
-    else:
-        fresh.close()
-    return loop
-
-
-def _turn(loop: asyncio.AbstractEventLoop) -> None:
-    while True:
-        # From a user's callback these two would stop the loop. Its caller still gets them.
-        with contextlib.suppress(KeyboardInterrupt, SystemExit):
-            loop.run_forever()
-
-
-@atexit.register
-def _hush() -> None:
-    """Read-ahead that nobody will collect is not worth a warning at exit."""
-    for loop in _loops.values():
-        loop.set_exception_handler(lambda _loop, _context: None)
 
 
 class _Waiter(Generic[T]):
@@ -82,12 +49,12 @@ class _Waiter(Generic[T]):
 
     def _serve(self, call: Callable[[], Awaitable[T]]) -> None:
         try:
-            self._loop.call_soon_threadsafe(self._start, call)
+            post(self._loop, partial(self._start, call, contextvars.copy_context()))
             while job := self._next_job():
                 fulfil(*job, Exception)
         except BaseException:
             # Ctrl-C. The call gets to remove its temporary files, unless a second one comes.
-            self._loop.call_soon_threadsafe(self._cancel)
+            post(self._loop, self._cancel)
             while self.waiting and (job := self._next_job()):
                 job[0].cancel()
             raise
@@ -100,13 +67,13 @@ class _Waiter(Generic[T]):
             except queue.Empty:
                 pass
 
-    def _start(self, call: Callable[[], Awaitable[T]]) -> None:
-        async def serve_call() -> T:
-            _waiter.set(self)
-            return await call()
+    def _start(self, call: Callable[[], Awaitable[T]], context: contextvars.Context) -> None:
+        self._task = self._loop.create_task(self._call(call), context=context)
+        self._task.add_done_callback(self._finish, context=context)
 
-        self._task = in_background(serve_call())
-        self._task.add_done_callback(self._finish)
+    async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
+        _waiter.set(self)
+        return await call()
 
     def _cancel(self) -> None:
         if task := self._task:
@@ -114,7 +81,9 @@ class _Waiter(Generic[T]):
         else:
             self._finish()
 
-    def _finish(self, *_: object) -> None:
+    def _finish(self, task: asyncio.Task[T] | None = None) -> None:
+        if task and not task.cancelled():
+            task.exception()  # After Ctrl-C nobody looks, and asyncio would log it.
         self.waiting = False
         self._inbox.put(None)
 

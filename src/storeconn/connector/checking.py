@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from storeconn import errors
+from storeconn.concurrency import tasks
 from storeconn.connector import trees, trials
-from storeconn.connector.backends import names, tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.protocol import NO_CONTAINER, Backend, Trial, WriteSpec
 from storeconn.connector.backends.trial import SurpriseError
 from storeconn.connector.paths import Spot

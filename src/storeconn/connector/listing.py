@@ -7,7 +7,8 @@ from datetime import datetime
 
 import attrs
 
-from storeconn.connector.backends import names, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.protocol import Backend, Page
 from storeconn.info import FileInfo
 

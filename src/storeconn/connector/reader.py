@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from numbers import Integral
 from typing import Self
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.connector.backends.protocol import KIB, MIB, SMALL, Version
 from storeconn.connector.paths import Spot
 from storeconn.connector.reading import read_bytes

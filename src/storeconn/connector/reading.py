@@ -4,7 +4,8 @@ import asyncio
 import io
 from collections.abc import Callable
 
-from storeconn.connector.backends import parts, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import parts
 from storeconn.connector.backends.protocol import SMALL, Sink, Version
 from storeconn.connector.paths import Spot
 from storeconn.info import FileInfo

@@ -8,8 +8,9 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Any
 
+from storeconn.concurrency import tasks
 from storeconn.connector import copying, listing, paths
-from storeconn.connector.backends import names, parts, tasks
+from storeconn.connector.backends import names, parts
 from storeconn.connector.backends.protocol import MIB, NO_CONTAINER, Backend, Version
 from storeconn.connector.paths import Spot
 from storeconn.errors import (

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Self
 
-from storeconn.connector.backends import parts, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import parts
 from storeconn.connector.backends.protocol import SMALL, Upload, WriteSpec
 from storeconn.connector.paths import Spot
 from storeconn.errors import ConfigError

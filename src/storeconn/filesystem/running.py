@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from fsspec.exceptions import FSTimeoutError
 
+from storeconn.concurrency import tasks
 from storeconn.errors import ConfigError, Error
 
 T = TypeVar("T")
@@ -21,23 +22,12 @@ async def mapped(
     work: Callable[[T], Awaitable[R]], items: Sequence[T], limit: int = AT_ONCE
 ) -> list[R]:
     """The results in order, from `limit` workers. The first failure stops the rest."""
-    if len(items) == 1:
-        return [await work(items[0])]
     results: list[Any] = [None] * len(items)
-    waiting = enumerate(items)
 
-    async def worker() -> None:
-        for index, item in waiting:
-            results[index] = await work(item)
+    async def keep(index: int) -> None:
+        results[index] = await work(items[index])
 
-    workers = [asyncio.create_task(worker()) for _ in range(min(limit, len(items)))]
-    try:
-        await asyncio.gather(*workers)
-    except BaseException:
-        for task in workers:
-            task.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
-        raise
+    await tasks.each(range(len(items)), keep, limit)
     return results
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from storeconn.trigger.caller import CallerThread
 from storeconn.trigger.session import Session
-from storeconn.trigger.threads import CallerThread
 
 
 def attend(caller: CallerThread, running: Sequence[tuple[Session, Future[Any]]]) -> None:

@@ -8,11 +8,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar, overload
 
+from storeconn.concurrency.background import background_loop
 from storeconn.connector import AsyncClient, Client
 from storeconn.errors import ConfigError
 from storeconn.trigger.actions import Action
 from storeconn.trigger.bindings import Kind
 from storeconn.trigger.blocking import attend, stopping_on_signals
+from storeconn.trigger.caller import CallerThread
 from storeconn.trigger.decorators import Decorator, F
 from storeconn.trigger.folders import Spelling
 from storeconn.trigger.journal import log
@@ -20,7 +22,6 @@ from storeconn.trigger.options import Options
 from storeconn.trigger.poller import Poller
 from storeconn.trigger.session import Session
 from storeconn.trigger.stats import ListenerStats, PollReport
-from storeconn.trigger.threads import CallerThread, background_loop
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterable
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import AuthorizationError, Error, NotFoundError, UnsupportedError
 from storeconn.info import FileInfo
@@ -25,7 +26,6 @@ from storeconn.trigger.scan import scan
 from storeconn.trigger.session import Session, Stopped
 from storeconn.trigger.stats import PollReport, Tally
 from storeconn.trigger.survey import Candidate, Survey, Trace, survey
-from storeconn.trigger.threads import for_each
 from storeconn.trigger.window import Ticket, Window
 
 _SKIPPED = Result("skipped")
@@ -85,7 +85,7 @@ class Poller:
                 raise
             results: dict[str, Result] = {}
             orphans = [(trace, trace.orphan) for trace in found.traces.values() if trace.orphan]
-            await for_each(orphans, lambda pair: desk.clear_marker(pair[0], pair[1].move))
+            await tasks.each(orphans, lambda pair: desk.clear_marker(pair[0], pair[1].move))
             async with self._group.taking_part() if self._group else contextlib.nullcontext():
                 await self._deliver_fairly(desk, ready, results)
                 if self._group is not None and not session.stopping:
@@ -110,7 +110,7 @@ class Poller:
             for each in found.candidates
             if each.marker and each.held == STALE_MARKER
         ]
-        await for_each(stale, lambda marker: let_producer_in(self._client, marker))
+        await tasks.each(stale, lambda marker: let_producer_in(self._client, marker))
         for trace in found.unrouted:
             if not trace.told:
                 trace.told = True

@@ -6,12 +6,12 @@ import itertools
 import time
 from collections.abc import Iterable, Sequence
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import Error
 from storeconn.info import FileInfo
 from storeconn.trigger.content import Content
 from storeconn.trigger.readiness import may_have_holes, unchanged
-from storeconn.trigger.threads import for_each
 
 # With fewer files, the listing that confirms them would cost as much as it saves.
 _FEWEST_FILES = 64
@@ -54,7 +54,7 @@ class Preloads:
 
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await for_each(files, load, width=64)
+                await tasks.each(files, load, limit=64)
 
     def confirm(self, listing: Iterable[FileInfo]) -> None:
         """Keep the downloads that a listing, begun after the wait, shows unchanged."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import Action, Move
 from storeconn.trigger.folders import RESERVED, prefix_of
 from storeconn.trigger.options import Options
-from storeconn.trigger.threads import for_each
 
 
 async def scan(client: AsyncClient, options: Options, actions: Iterable[Action]) -> list[FileInfo]:
@@ -41,5 +41,5 @@ async def scan(client: AsyncClient, options: Options, actions: Iterable[Action])
 
     while folders:
         level, folders = folders, []
-        await for_each(level, visit)
+        await tasks.each(level, visit)
     return list(files.values())

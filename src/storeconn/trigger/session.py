@@ -9,9 +9,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from storeconn.concurrency.background import background_loop
 from storeconn.errors import ConfigError
+from storeconn.trigger.caller import CallerThread
 from storeconn.trigger.signatures import Signature
-from storeconn.trigger.threads import CallerThread, background_loop
 
 
 class Stopped(Exception):

@@ -11,6 +11,7 @@ import attrs
 import pytest
 
 from storeconn import DELETE, REMEMBER, ConfigError, Move, Retry, Transport
+from storeconn.concurrency.background import background_loop
 from storeconn.testing import Fault
 from storeconn.trigger.group.claims import Claims, inherit
 from storeconn.trigger.group.heartbeat import Heartbeat
@@ -18,7 +19,6 @@ from storeconn.trigger.group.records import ClaimRecord, Records, ReplicaRecord,
 from storeconn.trigger.journal import Journal
 from storeconn.trigger.outcomes import Outcome
 from storeconn.trigger.readiness import version_of
-from storeconn.trigger.threads import background_loop
 from tests.trigger.kit import NO_RETRY, files, only, put_aged, records, until, watch
 
 CLAIM = ClaimRecord("in/a.txt", "v1", "c1", "dead", 0.0)

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from storeconn import DELETE, Move
-from storeconn.trigger.threads import for_each
+from storeconn.concurrency import tasks
 from tests.trigger.group.replica import handled, is_listening, is_stopped, replica
 from tests.trigger.kit import files, only, put_aged, records, until, watch
 
@@ -23,7 +23,7 @@ def drop(place, count):
 
     async def upload():
         async with place.connect_async() as store:
-            await for_each(names, lambda name: store.write(f"in/{name}", name))
+            await tasks.each(names, lambda name: store.write(f"in/{name}", name))
 
     asyncio.run(upload())
     return names

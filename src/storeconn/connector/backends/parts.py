@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.connector.backends.protocol import MIB, Backend, Upload, WriteSpec
 from storeconn.info import FileInfo
 

@@ -13,7 +13,7 @@ from typing import Protocol
 
 import attrs
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.errors import ChangedError, ConfigError, Error, UnsupportedError
 from storeconn.info import CopyInfo, FileInfo
 

@@ -4,11 +4,11 @@ import asyncio
 import secrets
 import time
 
+from storeconn.concurrency.background import background_loop
 from storeconn.errors import Error, ServiceError
 from storeconn.trigger.group.records import Records, ReplicaRecord
 from storeconn.trigger.journal import Journal
 from storeconn.trigger.outcomes import Outcome
-from storeconn.trigger.threads import background_loop
 
 _BEATS_PER_TIMEOUT = 4
 # The rest of the timeout is the margin for a request that is sent on the strength of a check.

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import AsyncIterator
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import Error
 from storeconn.info import FileInfo
@@ -20,7 +21,6 @@ from storeconn.trigger.journal import Journal
 from storeconn.trigger.options import Options
 from storeconn.trigger.readiness import version_of
 from storeconn.trigger.session import Session, Stopped
-from storeconn.trigger.threads import for_each
 
 _SWEEP_EVERY = 3600
 
@@ -126,10 +126,10 @@ class Group:
             if (chain := await self._sweep_claim(key)) is not None:
                 chains.add(chain)
 
-        await for_each({name.partition(".")[0] for name in names}, sweep_path)
+        await tasks.each({name.partition(".")[0] for name in names}, sweep_path)
         ended = [name for name in names if "." in name and name.split(".")[1] not in chains]
-        await for_each(ended, lambda name: self._records.delete("claims", name))
-        await for_each(replicas, lambda name: self._sweep_replica(name, chains))
+        await tasks.each(ended, lambda name: self._records.delete("claims", name))
+        await tasks.each(replicas, lambda name: self._sweep_replica(name, chains))
 
     async def _sweep_claim(self, key: str) -> str | None:
         """End a silent owner's claim on a file that is gone. Returns the chain if it lives on."""

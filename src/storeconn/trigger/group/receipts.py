@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Container, Sequence
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import NotFoundError
 from storeconn.info import FileInfo
@@ -11,7 +12,6 @@ from storeconn.trigger.group.claims import file_record_name
 from storeconn.trigger.group.records import FileRecord, Records, Shelf, digest
 from storeconn.trigger.options import Options
 from storeconn.trigger.readiness import version_of
-from storeconn.trigger.threads import for_each
 
 _WORTH_A_LISTING = 100
 _LIST_EVERY = 3600
@@ -87,7 +87,7 @@ class Receipts:
         """Remove the records of versions that a listing lacked and a direct look cannot find."""
         batch = random.sample(list(self._strays), min(len(self._strays), _STRAYS_PER_POLL))
         self._strays.difference_update(batch)
-        await for_each(batch, lambda stray: self._sweep_one(*stray))
+        await tasks.each(batch, lambda stray: self._sweep_one(*stray))
 
     async def _sweep_one(self, shelf: Shelf, name: str) -> None:
         stored = await self._records.read(shelf, name, FileRecord)

@@ -7,7 +7,9 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from storeconn.connector.backends import names, tasks
+from storeconn.concurrency import tasks
+from storeconn.concurrency.threads import in_thread
+from storeconn.connector.backends import names
 from storeconn.connector.backends.blob import batch, listing
 from storeconn.connector.backends.blob.scan import Scan
 from storeconn.connector.backends.blob.upload import BlockUpload, check_target, put_blob
@@ -28,7 +30,6 @@ from storeconn.connector.backends.rest.backend import RestBackend
 from storeconn.connector.backends.rest.messages import Request
 from storeconn.connector.backends.rest.pull import RangePull
 from storeconn.connector.backends.rest.retry import Transient, retrying
-from storeconn.connector.backends.threads import in_thread
 from storeconn.errors import (
     AlreadyExistsError,
     AuthorizationError,

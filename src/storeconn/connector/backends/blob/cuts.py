@@ -8,7 +8,7 @@ import string
 from collections.abc import Awaitable, Callable, Sequence
 from os.path import commonprefix
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 
 Probe = Callable[[str], Awaitable[str | None]]
 """Gives the first stored name that is not before its argument, within the range being cut."""

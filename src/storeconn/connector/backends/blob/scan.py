@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.connector.backends.blob import cuts, listing
 from storeconn.connector.backends.rest import xml
 from storeconn.errors import Error, ServiceError

@@ -20,7 +20,8 @@ from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar
 
-from storeconn.connector.backends import names, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.protocol import WriteSpec, changed
 from storeconn.connector.backends.rest.failures import LEASE_HELD, LEASE_LOST
 from storeconn.connector.backends.rest.link import Pool

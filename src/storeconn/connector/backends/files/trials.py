@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from typing import TYPE_CHECKING
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.connector.backends.protocol import KIB, WriteSpec
 from storeconn.connector.backends.rest.messages import Reply, quoted_etag
 from storeconn.connector.backends.trial import CONTENT, expect, expect_listed, refusal, stored

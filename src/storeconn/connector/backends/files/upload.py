@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from storeconn.connector.backends import names, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.files import leases
 from storeconn.connector.backends.protocol import (
     MIB,

@@ -15,6 +15,7 @@ from typing import TypeVar, TypeVarTuple
 import attrs
 
 from storeconn import errors
+from storeconn.concurrency.threads import on_disk
 from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
@@ -36,7 +37,6 @@ from storeconn.connector.backends.protocol import (
     directory,
     ready,
 )
-from storeconn.connector.backends.threads import on_disk
 from storeconn.info import FileInfo
 
 T = TypeVar("T")

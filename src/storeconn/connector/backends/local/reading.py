@@ -7,7 +7,8 @@ import os
 import threading
 from typing import TYPE_CHECKING, Self
 
-from storeconn.connector.backends import names, threads
+from storeconn.concurrency import threads
+from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk
 from storeconn.connector.backends.local.properties import etag
 from storeconn.connector.backends.protocol import Version, changed, check_version

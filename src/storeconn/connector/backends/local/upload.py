@@ -12,7 +12,8 @@ import weakref
 from collections import deque
 from typing import TYPE_CHECKING
 
-from storeconn.connector.backends import names, tasks, threads
+from storeconn.concurrency import tasks, threads
+from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
 from storeconn.connector.backends.protocol import MIB, Body, LazyBody, WriteSpec, changed

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qs
 
+from storeconn.concurrency.threads import in_thread
 from storeconn.connector.backends.rest.account import Account, Entra, Key, Sas, clean_sas
 from storeconn.connector.backends.rest.messages import API_VERSION, Reply, Request, parse_date
 from storeconn.connector.backends.rest.renewal import Renewable
 from storeconn.connector.backends.settings import Transport
-from storeconn.connector.backends.threads import in_thread
 from storeconn.errors import AuthorizationError, Error
 
 

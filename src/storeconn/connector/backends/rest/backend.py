@@ -9,7 +9,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, cast
 from urllib.parse import quote, unquote
 
-from storeconn.connector.backends import names, tasks
+from storeconn.concurrency import tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.protocol import (
     NO_CONTAINER,
     Backend,

@@ -11,12 +11,12 @@ from typing import Any
 
 from azure.core.exceptions import AzureError, ServiceRequestError, ServiceResponseError
 
+from storeconn.concurrency.threads import in_thread
 from storeconn.connector.backends.rest.account import Account, Entra
 from storeconn.connector.backends.rest.authorise import Authoriser
 from storeconn.connector.backends.rest.messages import Reply, Request
 from storeconn.connector.backends.rest.renewal import Renewable
 from storeconn.connector.backends.settings import Transport
-from storeconn.connector.backends.threads import in_thread
 from storeconn.errors import AuthorizationError, ConfigError, Error, ServiceError
 from storeconn.secrecy import redact
 

@@ -11,7 +11,7 @@ from email.utils import formatdate
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from storeconn.connector.backends import tasks
+from storeconn.concurrency import tasks
 from storeconn.connector.backends.rest.account import Account
 from storeconn.connector.backends.rest.authorise import authoriser_for
 from storeconn.connector.backends.rest.failures import error_for

@@ -12,7 +12,7 @@ T = TypeVar("T")
 _CLEANUP_SECONDS = 5
 
 
-async def each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int) -> None:
+async def each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int = 32) -> None:
     """Do `work` on every item, `limit` at a time. The first failure stops the rest."""
     rest = iter(items)
 

@@ -1,0 +1,1 @@
+"""Tasks, threads and background loops, for every layer above."""
