@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import random
 import threading
 import time
 import tracemalloc
@@ -10,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from storeconn import DELETE, REMEMBER, Move, RetryLater
+from storeconn import DELETE, REMEMBER, RetryLater
 from tests.trigger.kit import files, only, put_aged, until, watch
 
 
@@ -121,110 +120,18 @@ def test_files_that_stay_starve_no_others(place, store, error, fresh):
             listener = watch(store, max_files_per_poll=2, group="g" if fresh else None)
             listener.on_text(handler)
         listener.poll()
-    if fresh:
-        assert got == paths * 2
-    else:
-        # The first poll may be the last, so it draws its second file by lot.
-        assert got == [*got[:2], *(path for path in paths if path not in got[:2])] * 2
-        assert got[0] == paths[0]
-
-
-def cron(store, handler, limit, **actions):
-    """One poll by a listener that knows nothing of earlier ones."""
-    listener = watch(store, max_files_per_poll=limit)
-    listener.on_text(**actions)(handler)
-    return listener.poll()
-
-
-@only("local")
-@pytest.mark.parametrize("limit", [2, 5])
-@pytest.mark.parametrize("error", [None, KeyError, RetryLater])
-def test_files_that_stay_starve_no_others_under_cron(place, store, error, limit, caplog):
-    paths = [f"in/{number}.txt" for number in range(8)]
-    put_aged(place, *paths)
-    caplog.set_level("CRITICAL", "storeconn.trigger")
-    polls = []
-
-    def handler(text):
-        polls[-1].append(text)
-        if error:
-            raise error
-
-    # The odds that chance alone leaves a file out of 200 polls are below one in 10**12.
-    while len(polls) < 200 and set().union(*polls) != set(paths):
-        polls.append([])
-        random.seed(0)
-        cron(store, handler, limit)
-    assert set().union(*polls) == set(paths) == set(place.paths())
-    assert all(len(got) == limit and got == sorted(got) and got[0] == paths[0] for got in polls)
-
-
-@only("local")
-def test_a_file_whose_action_fails_starves_no_others_under_cron(place, store):
-    put_aged(place, "in/a.txt", "in/b.txt", "in/c.txt")
-    for name in "ab":
-        place.put(f"done/{name}.txt/in-the-way", "x")
-    assert any(
-        cron(store, lambda text: None, 2, after_process=Move("done")).handled for _ in range(50)
-    )
-
-
-@only("local")
-@pytest.mark.parametrize("goes", ["by its action", "by its handler"])
-def test_cron_keeps_to_oldest_first_while_files_go(place, store, goes):
-    paths = [f"in/{number}.txt" for number in range(25)]
-    put_aged(place, *paths)
-    how = (
-        (lambda text: store.delete(text), None)
-        if goes == "by its handler"
-        else (lambda text: None, DELETE)
-    )
-    polls = [cron(store, how[0], 10, after_process=how[1]).handled for _ in range(3)]
-    assert polls == [paths[:10], paths[10:20], paths[20:]]
-
-
-@only("local")
-def test_a_few_files_that_stay_neither_reorder_nor_delay_the_rest(place, store):
-    paths = [f"in/{number}.txt" for number in range(25)]
-    put_aged(place, *paths)
-    listener = watch(store, max_files_per_poll=10, concurrency=5)
-
-    @listener.on_text(after_process=DELETE)
-    def handler(text):
-        if text in paths[:4]:
-            until(lambda: paths[9] not in place.paths())
-            raise RetryLater
-
-    report = listener.poll()
-    assert (report.handled, report.failed) == (paths[4:10], [])
-
-
-@only("local")
-def test_a_listener_that_keeps_polling_draws_no_lots(place, store):
-    paths = [f"in/{number}.txt" for number in range(20)]
-    put_aged(place, *paths)
-    listener, got = watch(store, max_files_per_poll=10), []
-    listener.on_text(lambda text: got.append(text))
-    with listener:
-        until(lambda: len(got) >= 40)
-    assert got[:40] == paths * 2
+    assert got == paths * 2
 
 
 @only("local")
 @pytest.mark.parametrize(
-    ("limit", "action", "group", "warns"),
-    [
-        (1, None, None, True),
-        (2, None, None, False),
-        (1, DELETE, None, False),
-        (1, None, "g", False),
-    ],
+    ("action", "group", "warns"), [(None, None, True), (DELETE, None, False), (None, "g", False)]
 )
 def test_a_limit_that_would_stall_a_cron_job_draws_a_warning(
-    place, store, caplog, limit, action, group, warns
+    place, store, caplog, action, group, warns
 ):
-    put_aged(place, "in/a.txt", "in/b.txt", "in/c.txt")
-    listener = watch(store, max_files_per_poll=limit, group=group)
+    put_aged(place, "in/a.txt", "in/b.txt")
+    listener = watch(store, max_files_per_poll=1, group=group)
     listener.on_text(after_process=action)(lambda text: None)
     listener.poll()
     assert ("under cron" in caplog.text) is warns

@@ -50,11 +50,6 @@ class Result:
     counts: bool = False
     stays: bool = False
 
-    @property
-    def goes(self) -> bool:
-        """Whether it had its turn, and a new process would not find it at the front again."""
-        return self.counts and not self.waits and not self.stays
-
 
 @attrs.frozen
 class Desk:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 
 from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
@@ -30,8 +30,6 @@ from storeconn.trigger.window import Ticket, Window
 
 _SKIPPED = Result("skipped")
 
-Started = tuple[FileInfo, asyncio.Task[Result]]
-
 
 class Poller:
     """The working half of a listener, and all that it keeps from one poll to the next."""
@@ -46,13 +44,11 @@ class Poller:
         self._disposer = Disposer(client, options)
         self._traces: dict[str, Trace] = {}
         self._queue: dict[str, float] = {}
-        # Under cron every poll is a listener's first, and the queue is lost when it ends.
-        self._may_be_cron = self._group is None
         self._one_at_a_time = asyncio.Lock()
 
     async def keep_polling(self, session: Session) -> None:
         """Poll until the session stops, through any failure."""
-        interval, self._may_be_cron = self._options.polling_interval, False
+        interval = self._options.polling_interval
         with contextlib.suppress(Stopped):
             while True:
                 started = time.monotonic()
@@ -170,12 +166,9 @@ class Poller:
         self, desk: Desk, ready: list[Candidate], results: dict[str, Result]
     ) -> None:
         room = self._options.max_files_per_poll
-        may_be_cron, self._may_be_cron = self._may_be_cron, False
         if room is None or len(ready) <= room:
             self._queue = {}
-            async with asyncio.TaskGroup() as deliveries:
-                async for _ in self._start(deliveries, desk, ready, results):
-                    pass  # A backlog's finished tasks are not kept.
+            await self._deliver(desk, ready, results)
             return
         shared = await self._group.read_queue() if self._group else {}
         known = self._queue | {
@@ -183,75 +176,41 @@ class Poller:
         }
         queue = fairness.places((each.file for each in ready), known, self._client.now())
         waiting = sorted(ready, key=lambda each: queue[each.file.path])
-        await self._deliver_some(desk, waiting, results, room, room // 2 if may_be_cron else 0)
+        # A file that turns out not to be deliverable gives its place to the next.
+        taken = 0
+        while room and taken < len(waiting) and not desk.session.stopping:
+            wave = waiting[taken : taken + room]
+            taken += len(wave)
+            await self._deliver(desk, sorted(wave, key=lambda c: fairness.by_age(c.file)), results)
+            room -= sum(results.get(each.file.path, _SKIPPED).counts for each in wave)
         back = fairness.back_of_queue(queue)
         tried = {path: back for path, result in results.items() if result.counts}
         self._queue = queue | tried
         if self._group is not None:
             still_there = {path: place for path, place in shared.items() if path in queue}
             await self._group.write_queue(still_there | tried)
-        elif may_be_cron and room == 1 and any(not results[path].goes for path in tried):
+        elif not known and tried and all(results[path].stays for path in tried):
             self.journal.warn_once(
-                "The one file that max_files_per_poll=1 let through stays in "
-                f"{self.journal.place}. This process takes another next, but a new one would start "
-                "with the same. If each poll is a new process, as under cron, raise the limit or "
-                "pass group=."
+                f"All the files that max_files_per_poll let through stay in {self.journal.place}. "
+                "This process takes others next, but a new one would start with the same files. "
+                "If each poll is a new process, as under cron, pass group=."
             )
 
-    async def _deliver_some(
-        self, desk: Desk, waiting: list[Candidate], results: dict[str, Result], room: int, kept: int
+    async def _deliver(
+        self, desk: Desk, candidates: Iterable[Candidate], results: dict[str, Result]
     ) -> None:
-        """Fill `room` places from the front. If no file goes, the last `kept` are drawn by lot."""
-
-        async def start(deliveries: asyncio.TaskGroup, count: int) -> list[Started]:
-            wave = sorted(waiting[:count], key=lambda each: fairness.by_age(each.file))
-            del waiting[:count]
-            return [each async for each in self._start(deliveries, desk, wave, results)]
-
-        # A file that turns out not to be deliverable gives its place to the next.
-        while room and waiting and not desk.session.stopping:
-            async with asyncio.TaskGroup() as deliveries:
-                started = await start(deliveries, room - kept)
-                if kept and await self._any_goes(desk, started):
-                    started += await start(deliveries, kept)
-                    kept = 0
-            room -= sum(task.result().counts for _, task in started)
-            if kept and room == kept:
-                waiting, kept = fairness.by_lot(waiting), 0
-
-    async def _any_goes(self, desk: Desk, started: list[Started]) -> bool:
-        """Whether one of these files leaves the backlog. Answers as soon as one does."""
-        for finished in asyncio.as_completed([task for _, task in started]):
-            if (await finished).goes:
-                return True
-        # A handler without an action may have consumed its file through the client.
-        handled = next((file for file, task in started if task.result().column == "handled"), None)
-        with contextlib.suppress(Error, Stopped):
-            async with desk.session.interruptible():
-                return handled is not None and not await self._client.exists(handled.path)
-        return False
-
-    async def _start(
-        self,
-        deliveries: asyncio.TaskGroup,
-        desk: Desk,
-        candidates: Iterable[Candidate],
-        results: dict[str, Result],
-    ) -> AsyncIterator[Started]:
-        """Start each delivery in turn, as the window makes room for it."""
-
-        async def deliver(candidate: Candidate, ticket: Ticket) -> Result:
+        async def deliver(candidate: Candidate, ticket: Ticket) -> None:
             result = results[candidate.file.path] = await Delivery(desk, candidate, ticket).run()
             self.tally.finished(candidate.file.path, result.column or "skipped", waits=result.waits)
-            return result
 
-        for candidate in candidates:
-            size = memory_needed(candidate.file, candidate.handler.binding)
-            ticket = await desk.window.admit(size)
-            if desk.session.stopping:
-                desk.window.leave(ticket)
-                break
-            yield candidate.file, deliveries.create_task(deliver(candidate, ticket))
+        async with asyncio.TaskGroup() as deliveries:
+            for candidate in candidates:
+                size = memory_needed(candidate.file, candidate.handler.binding)
+                ticket = await desk.window.admit(size)
+                if desk.session.stopping:
+                    desk.window.leave(ticket)
+                    break
+                deliveries.create_task(deliver(candidate, ticket))
 
 
 def _report(found: Survey, results: dict[str, Result]) -> PollReport:
