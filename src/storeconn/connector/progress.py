@@ -1,6 +1,7 @@
 """Report the bytes of a transfer to the user's callback."""
 
 import inspect
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -40,7 +41,11 @@ class Meter:
             await self._report(self._callback)
 
     async def _report(self, callback: Progress) -> None:
-        self._next_at = time.monotonic() + _INTERVAL
-        result = await bridge.call_back(partial(callback, self._done, self.total))
-        if inspect.isawaitable(result):
-            await result
+        # Parts that queued behind a callback would hold the connections that it may need.
+        self._next_at, next_at = math.inf, time.monotonic() + _INTERVAL
+        try:
+            result = await bridge.call_back(partial(callback, self._done, self.total))
+            if inspect.isawaitable(result):
+                await result
+        finally:
+            self._next_at = next_at

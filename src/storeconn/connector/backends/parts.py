@@ -6,7 +6,7 @@ from storeconn.concurrency import tasks
 from storeconn.connector.backends.protocol import MIB, Backend, Upload, WriteSpec
 from storeconn.info import FileInfo
 
-PARALLEL = 40
+PARALLEL = 36
 """Parts of one file in flight. One connection to Azure carries about 60 MB/s."""
 
 MEMORY = 64 * MIB

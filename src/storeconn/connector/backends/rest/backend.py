@@ -297,6 +297,8 @@ class _Reading:
             request.headers = self._backend.read_conditions(self.version)
             # `Range` itself is left out of the SDK's signature.
             request.headers["x-ms-range"] = f"bytes={start}-{self._end - 1}"
+            if isinstance(self.version, FileInfo):
+                request.reply_size = min(self._end, self.version.size) - start
             try:
                 await self._backend.link.send_once(request, self._consume)
             except Transient as failure:

@@ -16,12 +16,13 @@ from storeconn.connector.backends.rest.account import Account
 from storeconn.connector.backends.rest.authorise import authoriser_for
 from storeconn.connector.backends.rest.failures import error_for
 from storeconn.connector.backends.rest.gate import Gate
+from storeconn.connector.backends.rest.lanes import LONG, Lanes
 from storeconn.connector.backends.rest.loops import PerLoop
 from storeconn.connector.backends.rest.messages import API_VERSION, Reply, Request, parse_date
 from storeconn.connector.backends.rest.retry import Transient, log, retrying
 from storeconn.connector.backends.rest.transport import Consumer, Session
 from storeconn.connector.backends.settings import Retry, Transport
-from storeconn.errors import AuthorizationError
+from storeconn.errors import AuthorizationError, Error
 
 T = TypeVar("T")
 
@@ -38,8 +39,9 @@ class Pool:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self.session = Session(link.transport, link.account.endpoint)
         self.gate = Gate(link.transport.max_connections)
+        self.lanes = Lanes(link.transport.max_connections)
+        self.session = Session(link.transport, link.account.endpoint, self.lanes.moved)
         self.state: dict[object, Any] = {}
         self.farewells: dict[str, Request] = {}
 
@@ -110,8 +112,11 @@ class Link:
         pool = pool or await self.pools.get()
         gate = pool.gate
         successes = gate.successes
-        ticket = await gate.enter()
+        if is_long := len(request.body) + request.reply_size >= LONG:
+            await pool.lanes.enter()
+        ticket = None
         try:
+            ticket = await gate.enter()
             headers = request.headers | {"x-ms-version": API_VERSION}
             if request.method in ("PUT", "POST"):
                 headers["Content-Length"] = str(len(request.body))
@@ -123,7 +128,10 @@ class Link:
             elif reply.status < 500:
                 gate.succeeded()
         finally:
-            gate.leave()
+            if ticket is not None:
+                gate.leave()
+            if is_long:
+                pool.lanes.leave()
         self._set_clock(reply, sent_at)
         if log.isEnabledFor(logging.DEBUG):
             log.debug("%s %s: %d", request.method, request.full_url(), reply.status)
@@ -131,16 +139,8 @@ class Link:
             return reply
 
         error = error_for(request, reply, self.account)
-        if reply.status in _THROTTLED:
-            raise Transient(
-                error,
-                # Azure's own refusal has no effect; a gateway's 503 says nothing either way.
-                doubtful=reply.status == 503 and not error.code,
-                pardoned=lambda: gate.successes > successes,
-                retry_after=_retry_after(reply),
-            )
-        if reply.status == 408 or (reply.status >= 500 and reply.status not in (501, 505, 507)):
-            raise Transient(error, doubtful=True, retry_after=_retry_after(reply))
+        if failure := _transient(reply, error, gate, successes):
+            raise failure
         if isinstance(error, AuthorizationError) and error.code != "CannotVerifyCopySource":
             worthwhile = await self.authoriser.refused(reply, sent_at, error)
             if worthwhile and not renewed:
@@ -157,6 +157,21 @@ class Link:
         least = date - time.monotonic()
         if self._clock_offset is None or not least < self._clock_offset < date + 2 - sent_at:
             self._clock_offset = least
+
+
+def _transient(reply: Reply, error: Error, gate: Gate, successes: int) -> Transient | None:
+    """The failure, if another try may go better. `successes` is the gate's count before it."""
+    if reply.status in _THROTTLED:
+        return Transient(
+            error,
+            # Azure's own refusal has no effect; a gateway's 503 says nothing either way.
+            doubtful=reply.status == 503 and not error.code,
+            pardoned=lambda: gate.successes > successes,
+            retry_after=_retry_after(reply),
+        )
+    if reply.status == 408 or (reply.status >= 500 and reply.status not in (501, 505, 507)):
+        return Transient(error, doubtful=True, retry_after=_retry_after(reply))
+    return None
 
 
 @lru_cache(maxsize=2)

@@ -29,6 +29,7 @@ class Request:
         path: The user's path, for the error message.
         guard: Whether it is a step that `connect(guarded=False)` would do without.
         source_header: The header, if any, that holds a URL in this account and so needs our SAS.
+        reply_size: The bytes of content that the reply will have, where that is known.
     """
 
     method: str
@@ -40,6 +41,7 @@ class Request:
     body: Body = attrs.field(default=b"", repr=False)
     guard: bool = False
     source_header: str | None = None
+    reply_size: int = 0
 
     def full_url(self) -> str:
         """The URL with its query."""

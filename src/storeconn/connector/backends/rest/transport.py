@@ -9,6 +9,7 @@ import socket
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,6 +26,8 @@ Consumer = Callable[[Reply, Callable[[], Awaitable[bytes]]], Awaitable[None]]
 """Takes a successful reply, and a function that gives the body's next chunk or `b""`."""
 
 _PIECE = 256 * KIB
+_BUFFERED = 4 * _PIECE
+"""About as much of a body as can sit in buffers at both ends, and so seem to have been sent."""
 _UNSENT = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -45,10 +48,11 @@ class _Connector(aiohttp.TCPConnector):
 
 
 class Session:
-    """Sends signed requests on one event loop."""
+    """Sends signed requests on one event loop, and tells `moved` of content that has crossed."""
 
-    def __init__(self, options: Transport, endpoint: str) -> None:
+    def __init__(self, options: Transport, endpoint: str, moved: Callable[[int], None]) -> None:
         self._options = options
+        self._moved = moved
         self._proxy = options.proxy or _proxy_for(endpoint)
         self._timeout = aiohttp.ClientTimeout(
             connect=options.connect_timeout, sock_read=options.read_timeout
@@ -87,12 +91,19 @@ class Session:
         try:
             reply = Reply(response.status, response.headers)
             if consume and response.status < 300:
-                await consume(reply, lambda: self._guarded(request, response.content.readany()))
+                await consume(reply, partial(self._next_chunk, request, response.content))
             else:
                 reply.body = await self._guarded(request, response.read())
             return reply
         finally:
             response.release()
+
+    async def _next_chunk(self, request: Request, content: aiohttp.StreamReader) -> bytes:
+        if content.at_eof() and not content.exception():
+            return b""
+        chunk: bytes = await self._guarded(request, content.readany())
+        self._moved(len(chunk))
+        return chunk
 
     def _send(
         self,
@@ -121,7 +132,7 @@ class Session:
             self._uploads.add(body)
             try:
                 response = await self._send(
-                    request, url, headers, body.pieces(), self._connect_timeout
+                    request, url, headers, body.pieces(self._moved), self._connect_timeout
                 )
             except _BROKEN:
                 if body.failure is None:
@@ -129,6 +140,7 @@ class Session:
             else:
                 body.deadline = None
                 await response.read()
+                self._moved(min(body.sent, _BUFFERED))
                 return response
             finally:
                 body.deadline = None
@@ -191,30 +203,32 @@ class _WatchedBody:
         self._began = asyncio.get_running_loop().time()
         self.deadline: asyncio.Timeout | None = deadline
         self.failure: Error | None = None
+        self.sent = 0
 
-    async def pieces(self) -> AsyncIterator[memoryview]:
-        sent = 0
+    async def pieces(self, moved: Callable[[int], None]) -> AsyncIterator[memoryview]:
         try:
             async for block in self._blocks():
                 view = memoryview(block)
                 for start in range(0, len(view), _PIECE):
-                    self._extend(sent)
-                    yield view[start : start + _PIECE]
-                    sent += min(_PIECE, len(view) - start)
+                    self._extend()
+                    yield (piece := view[start : start + _PIECE])
+                    self.sent += len(piece)
+                    if self.sent > _BUFFERED:
+                        moved(min(len(piece), self.sent - _BUFFERED))
         except Error as error:
             self.failure = error
             raise
-        self._extend(sent)
+        self._extend()
 
-    def _extend(self, sent: int) -> None:
+    def _extend(self) -> None:
         """Bytes that sit in buffers along the link move unseen.
 
         They take the longer, the slower the link has been and the more uploads share it.
         """
         if self.deadline is not None and not self.deadline.expired():
             now = asyncio.get_running_loop().time()
-            others = (len(self._uploads) - 1) * sent
-            unseen = now - self._began + min(sent / _PIECE, 10) + min(others / MIB, 20)
+            others = (len(self._uploads) - 1) * self.sent
+            unseen = now - self._began + min(self.sent / _PIECE, 10) + min(others / MIB, 20)
             self.deadline.reschedule(now + self._patience + unseen)
 
     async def _blocks(self) -> AsyncIterator[bytes | memoryview]:
