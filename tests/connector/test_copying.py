@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import itertools
+import time
 from datetime import UTC, datetime, timedelta
 
 import attrs
@@ -323,6 +324,20 @@ def test_progress_rises_to_the_total(store, tmp_path_factory, call):
     assert reports[-1] == (len(LARGE), len(LARGE))
     assert [done for done, _ in reports] == sorted(done for done, _ in reports)
     assert {total for _, total in reports[:-1]} <= {None if call == "tree" else len(LARGE)}
+
+
+@pytest.mark.timeout(30)
+def test_a_slow_progress_callback_may_use_the_client(azure_place, tmp_path):
+    azure_place.put("big", bytes(12 << 20))
+    sizes = []
+
+    def progress(*_):
+        time.sleep(0.1)  # Long enough for other parts to be due a report of their own.
+        sizes.append(client.head("big").size)
+
+    with azure_place.connect(transport={"max_connections": 2}) as client:
+        client.download_file("big", tmp_path / "big", progress=progress)
+    assert set(sizes) == {(tmp_path / "big").stat().st_size}
 
 
 def test_a_progress_callback_that_raises_stops_the_upload(place, store, tmp_path_factory):

@@ -75,6 +75,27 @@ def test_a_trailing_dot_never_reaches_the_file_without_one(place, store):
     assert store.read("file") == "plain"
 
 
+@pytest.mark.parametrize("place", ["files"], indirect=True)
+@pytest.mark.parametrize("dotted", ["d/f.", "d./f"])
+def test_every_call_on_a_share_tells_a_dotted_name_from_the_plain_one(place, store, dotted):
+    store.write("d/f", "plain")
+    store.write("other", "dotted")
+    store.move("other", dotted)
+    store.set_metadata(dotted, {"a": "b"})
+    store.write(dotted, "dotted!", if_match=store.head(dotted).etag)
+    store.copy(dotted, "copy")
+    assert {file.path: file.size for file in store.list()} == {"d/f": 5, dotted: 7, "copy": 7}
+    store.move(dotted, "moved", if_match=store.head(dotted).etag)
+    store.upload(dotted, [bytes(5 << 20)])
+    store.delete(dotted)
+    assert {path: place.get(path) for path in place.paths() if "storeconn" not in path} == {
+        "d/f": b"plain",
+        "copy": b"dotted!",
+        "moved": b"dotted!",
+    }
+    assert store.head("d/f").metadata == {}
+
+
 def test_an_illegal_name_is_refused_before_any_request(faulty):
     with faulty.connect() as client:
         for name in NOWHERE + NOT_ON[faulty.kind]:

@@ -39,7 +39,7 @@ def clean(path: PathLike, *, keep_empty_parts: bool) -> str:
 
     On Blob, `a//b` is a name of its own, so there the empty parts are kept.
     """
-    if isinstance(path, os.PathLike):
+    if not isinstance(path, str) and isinstance(path, os.PathLike):
         path = os.fspath(path).replace(os.sep, "/")
     if not isinstance(path, str):
         raise InvalidPathError(f"A path must be a string, not {type(path).__name__}.")

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -47,7 +47,7 @@ def make_spec(
         _check_header_text(content_type, "content_type")
     return WriteSpec(
         content_type or names.guess_content_type(path),
-        checked_metadata(metadata or {}),
+        checked_metadata(metadata) if metadata else {},
         overwrite=overwrite,
         if_match=checked_etag(if_match),
     )
@@ -90,15 +90,17 @@ def _check_header_text(value: object, what: str) -> None:
         )
 
 
-async def upload(spot: Spot, body: UploadBody, encoding: str | None, spec: WriteSpec) -> FileInfo:
+def upload(
+    spot: Spot, body: UploadBody, encoding: str | None, spec: WriteSpec
+) -> Awaitable[FileInfo]:
     """Store any kind of body."""
     if encoding not in (None, "text", "base64"):
         raise ConfigError(f"encoding must be 'text' or 'base64', not {encoding!r}.")
     if encoding == "base64" or isinstance(body, str):
         body = _decoded(body, encoding, spot.path)
     if isinstance(body, Bytes):
-        return await write_bytes(spot, body, spec)
-    return await write_chunks(spot, _chunks(body, spot.path), spec)
+        return write_bytes(spot, body, spec)
+    return write_chunks(spot, _chunks(body, spot.path), spec)
 
 
 def _decoded(body: Any, encoding: str | None, path: str) -> bytes:
@@ -127,11 +129,15 @@ async def refuse_early(spot: Spot, spec: WriteSpec, size: int) -> None:
         check_version(found, spec.if_match)
 
 
-async def write_bytes(spot: Spot, data: Bytes, spec: WriteSpec) -> FileInfo:
+def write_bytes(spot: Spot, data: Bytes, spec: WriteSpec) -> Awaitable[FileInfo]:
     """Store what is already in memory, without copying it."""
     view = byte_view(data, spot.path)
     if len(view) <= SMALL:
-        return await spot.backend.write(spot.path, view, spec)
+        return spot.backend.write(spot.path, view, spec)
+    return _write_in_parts(spot, view, spec)
+
+
+async def _write_in_parts(spot: Spot, view: memoryview, spec: WriteSpec) -> FileInfo:
     await refuse_early(spot, spec, len(view))
 
     async def send_part(upload: Upload, offset: int, length: int) -> None:

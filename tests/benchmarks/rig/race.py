@@ -11,7 +11,7 @@ from tests.benchmarks.rig.canned import CannedServer
 from tests.benchmarks.rig.content import WARM_UP
 from tests.benchmarks.rig.timed import Run, run_apart
 
-_COLUMNS = "Job|Client|Seconds|Against the fastest peer|CPU s|Peak MB|Requests|Server CPU s"
+_COLUMNS = "Job|Client|Seconds|Against fastest peer|CPU s|Peak MB|Requests|At once|Server CPU s"
 # Noise matters little to a run this long, and repeating it would take most of the time.
 _LONG = 8.0
 
@@ -25,7 +25,7 @@ def main(jobs):
     parser.add_argument("--delay", type=float, help="seconds added to a request, instead of 0.02")
     parser.add_argument("--timeout", type=float, default=300, help="seconds allowed for a run")
     options = parser.parse_args()
-    print(_line(_COLUMNS.split("|")), _line(["---"] * 2 + ["---:"] * 6), sep="\n")
+    print(_line(_COLUMNS.split("|")), _line(["---"] * 2 + ["---:"] * 7), sep="\n")
     failed = False
     for job in jobs:
         contestants = [
@@ -80,14 +80,14 @@ def _rows(job, best):
     for number, (who, run) in enumerate(best.items()):
         cells = ["" if number else _title(job), who.name]
         if run.failure:
-            yield _line([*cells, f"failed: {run.failure.replace('|', '/')}", *[""] * 5])
+            yield _line([*cells, f"failed: {run.failure.replace('|', '/')}", *[""] * 6])
             continue
         ratio = f"{min(peers) / run.seconds:.2f}x" if peers and not who.is_peer else ""
         requests = f"{run.counts['requests']:,}"
         if run.counts["throttled"]:
             requests += f" ({run.counts['throttled']:,} throttled)"
         cells += [f"{run.seconds:.2f}", ratio, f"{run.cpu:.2f}", f"{run.memory / 1e6:.0f}"]
-        yield _line([*cells, requests, f"{run.counts['cpu']:.2f}"])
+        yield _line([*cells, requests, str(run.counts["at once"]), f"{run.counts['cpu']:.2f}"])
 
 
 def _line(cells):

@@ -25,6 +25,7 @@ class Network:
         self.link = link
         self.lock = threading.Lock()
         self.counts = collections.Counter()
+        self.busy = set()
         self._free_at = self._admitted_until = 0.0
 
     @property
@@ -65,13 +66,20 @@ class Port(LoopbackServer):
         with connection.makefile("rb") as incoming:
             while True:
                 head = read_head(incoming)
-                body = self._receive(connection, incoming, head)
-                due = time.monotonic() + self._network.link.delay
-                call = Call(*head.start[:2], head.headers, body)
-                reply = self._reply(call)
-                if (wait := due - time.monotonic()) > 0:
-                    time.sleep(wait)
-                self._send(connection, call, *reply)
+                self._network.busy.add(connection)
+                try:
+                    self._exchange(connection, incoming, head)
+                finally:
+                    self._network.busy.remove(connection)
+
+    def _exchange(self, connection, incoming, head):
+        body = self._receive(connection, incoming, head)
+        due = time.monotonic() + self._network.link.delay
+        call = Call(*head.start[:2], head.headers, body)
+        reply = self._reply(call)
+        if (wait := due - time.monotonic()) > 0:
+            time.sleep(wait)
+        self._send(connection, call, *reply)
 
     def _receive(self, connection, incoming, head):
         network, clock = self._network, time.monotonic()
@@ -106,6 +114,7 @@ class Port(LoopbackServer):
                 body = XML + f"<Error><Code>{code}</Code><Message>No.</Message></Error>".encode()
             counts = collections.Counter() if call.path == WARM_UP else network.counts
             counts["requests"] += 1
+            counts["at once"] = max(counts["at once"], len(network.busy))
             counts["changes"] += call.method not in ("GET", "HEAD")
             counts["throttled"] += status == 503
             counts["not canned"] += status == 501

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -265,11 +266,22 @@ def _is_from_sdk(request):
     return request.headers.get("user-agent", "").startswith("azsdk-python")
 
 
+def _idle_dot_headers(request):
+    reason = "No name ends in a dot, so we send what the SDK does by default."
+    source = request.headers.get("x-ms-file-rename-source", request.headers.get("x-ms-copy-source"))
+    is_listing = request.query.get("comp", "").startswith("list")
+    if not re.search(r"\.(/|$)", request.path) and not is_listing:
+        yield left_out("x-ms-allow-trailing-dot", reason=reason)
+    if source and not re.search(r"\.(/|$)", urlsplit(source).path):
+        yield left_out("x-ms-source-allow-trailing-dot", reason=reason)
+
+
 def check(rig, case, cases):
     """Fail on a difference without a reason, or on a kind of request that no case compares."""
     with scene_on(rig) as scene:
         ours, theirs = requests_of(scene, case)
-        found = unexplained(fields_of(ours), fields_of(theirs), case.differences)
+        differences = (*case.differences, *_idle_dot_headers(ours))
+        found = unexplained(fields_of(ours), fields_of(theirs), differences)
         assert not found, f"Ours, then the SDK's: {found}"
         unknown = set(map(operation_of, scene.sent())) - {each.operation for each in cases}
         assert not unknown, f"No case compares {unknown}"

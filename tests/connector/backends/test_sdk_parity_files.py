@@ -31,7 +31,7 @@ SLASHES = Difference(
 DOTS = wire.added(
     "x-ms-allow-trailing-dot",
     "true",
-    reason="We send it with every request. Where the path names no file, it has nothing to act on.",
+    reason="We send it with every listing. Among shares it has nothing to act on.",
 )
 INTENT = wire.added(
     "x-ms-file-request-intent", "backup", reason="We send it with every token; here it is idle."
@@ -300,7 +300,6 @@ CASES = [
         "PUT share",
         lambda s: s.store.create_container(),
         lambda s, _: s.sdk.create_share(),
-        (DOTS,),
         credentials=wire.OF_THE_ACCOUNT,
     ),
     Case(
@@ -308,7 +307,6 @@ CASES = [
         "DELETE share",
         lambda s: s.store.delete_container(),
         lambda s, _: s.sdk.delete_share(),
-        (DOTS,),
         credentials=wire.OF_THE_ACCOUNT,
     ),
     Case(
@@ -319,7 +317,7 @@ CASES = [
         (DOTS,),
         credentials=wire.OF_THE_ACCOUNT,
     ),
-    attrs.evolve(wire.DELEGATION_KEY, differences=(*wire.DELEGATION_KEY.differences, DOTS, INTENT)),
+    attrs.evolve(wire.DELEGATION_KEY, differences=(*wire.DELEGATION_KEY.differences, INTENT)),
 ]
 
 

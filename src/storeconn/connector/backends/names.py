@@ -4,6 +4,7 @@ import mimetypes
 import re
 import secrets
 from datetime import timedelta
+from functools import lru_cache
 
 from storeconn.errors import AlreadyExistsError, ConflictError, InvalidPathError
 from storeconn.info import FileInfo
@@ -48,9 +49,20 @@ def fold_case(path: str) -> str:
     return "".join(upper if len(upper := char.upper()) == 1 else char for char in path)
 
 
+def ends_in_dot(path: str) -> bool:
+    """Whether any part does. Azure drops such dots, unless a share is asked to keep them."""
+    return path.endswith(".") or "./" in path
+
+
 def guess_content_type(path: str) -> str:
     """The content type that a name suggests."""
-    kind, compression = mimetypes.guess_type("/" + path.rpartition("/")[2])
+    _, dot, endings = path.rpartition("/")[2].lstrip(".").partition(".")
+    return _content_type(dot + endings)
+
+
+@lru_cache(maxsize=256)
+def _content_type(endings: str) -> str:
+    kind, compression = mimetypes.guess_type(f"/name{endings}")
     if compression:
         kind = "application/gzip" if compression == "gzip" else None
     return kind or "application/octet-stream"

@@ -87,7 +87,7 @@ class Transport:
 
     Attributes:
         proxy: An `http://` proxy URL. By default, what `HTTPS_PROXY` and `NO_PROXY` say.
-        max_connections: The most requests in flight. Fewer are used while the service throttles.
+        max_connections: The most requests in flight. Throttling or a slow link lowers it.
         connect_timeout: Seconds to reach the host and finish the TLS handshake.
         read_timeout: Seconds in which no byte moves, either way, before a request fails.
         ca_bundle: A PEM file of the authorities to trust, in place of the system's.

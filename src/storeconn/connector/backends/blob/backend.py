@@ -45,11 +45,6 @@ from storeconn.info import CopyInfo, FileInfo
 _ILLEGAL = re.compile(r"[\\\x00-\x1f\x7f\ud800-\udfff]")
 
 
-def _ends_in_dot(key: str) -> bool:
-    """Whether any part does. The service drops such dots, also from a copy's source on a share."""
-    return key.endswith(".") or "./" in key
-
-
 class BlobBackend(RestBackend):
     """A folder exists while it holds something, or has a marker blob."""
 
@@ -60,7 +55,7 @@ class BlobBackend(RestBackend):
         key = self.root + path
         if found := _ILLEGAL.search(key):
             raise names.invalid(path, f"{found[0]!r} is not allowed in a blob's name")
-        if _ends_in_dot(key):
+        if names.ends_in_dot(key):
             raise names.invalid(path, "Blob Storage silently drops a dot that ends a name")
         if len(key) > 1024 or key.count("/") >= 254:
             raise names.invalid(path, "a blob's name has at most 1,024 characters and 254 levels")
@@ -212,14 +207,14 @@ class BlobBackend(RestBackend):
 
     async def pull(self, source: Backend, path: str) -> Pull | None:
         origin = self.can_reach(source, path)
-        if origin is None or _ends_in_dot(origin.root + path):
+        if origin is None or names.ends_in_dot(origin.root + path):
             return None
         pinned = isinstance(origin, BlobBackend)
         return RangePull(self, origin, await origin.stat(path), pinned)
 
     async def start_copy(self, source: Backend, old: str, new: str, *, overwrite: bool) -> CopyInfo:
         check_target(self, new)
-        if _ends_in_dot(source.address(old)):
+        if names.ends_in_dot(source.address(old)):
             raise names.invalid(old, "Blob Storage would fetch it without its dot; leave wait=True")
         request = await self.background_copy_request(source, old, new)
         if not overwrite:

@@ -40,6 +40,7 @@ from storeconn.info import CopyInfo, FileInfo
 T = TypeVar("T")
 
 _NO_PARENT = "ParentNotFound"
+_UNSTORABLE = re.compile(r"[\x7f\ud800-\udfff]")
 
 
 class FilesBackend(RestBackend):
@@ -55,7 +56,7 @@ class FilesBackend(RestBackend):
     def check_name(self, path: str) -> None:
         key = self.root + path
         names.check_windows_name(key, trailing_dots=True)
-        if re.search(r"[\x7f\ud800-\udfff]", key):
+        if _UNSTORABLE.search(key):
             raise names.invalid(path, "it holds a control character, or is not valid Unicode")
         if len(key) > 255 and (len(key) > 2048 or max(map(len, key.split("/"))) > 255):
             raise names.invalid(path, "a name has at most 255 characters, and a path 2,048")
@@ -187,7 +188,9 @@ class FilesBackend(RestBackend):
         request = self.request("PUT", "write", new, comp="rename")
         request.guard, request.source_header = True, "x-ms-file-rename-source"
         optional = {"x-ms-file-rename-replace-if-exists": "true" if overwrite else None, **more}
-        request.headers = SOURCE_DOTS | {request.source_header: source.url(old.path)}
+        url = request.headers[request.source_header] = source.url(old.path)
+        if names.ends_in_dot(url):
+            request.headers |= SOURCE_DOTS
         request.headers |= {name: value for name, value in optional.items() if value}
 
         def result(reply: Reply) -> FileInfo:

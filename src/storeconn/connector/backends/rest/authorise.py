@@ -7,7 +7,7 @@ import inspect
 import time
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 from storeconn.concurrency.threads import in_thread
 from storeconn.connector.backends.rest.account import Account, Entra, Key, Sas, clean_sas
@@ -45,9 +45,10 @@ class KeyAuthoriser(Authoriser):
         # The SDK's client never sends, so it needs no transport.
         policy = client(account.endpoint, secret, transport=object()).credential
         context = PipelineContext(None)
+        origin = len(account.endpoint.removesuffix(urlsplit(account.endpoint).path))
 
         def sign(method: str, url: str, headers: dict[str, str]) -> None:
-            message = HttpRequest(method, url)
+            message = HttpRequest(method, url[origin:])  # It signs no host, but would parse one.
             # The policy sorts with a slow comparison, which sorted input calls half as often.
             message.headers = dict(sorted(headers.items()))
             policy.on_request(PipelineRequest(message, context))

@@ -33,7 +33,8 @@ class Gate:
     def leave(self) -> None:
         """Give the place up."""
         self.inside -= 1
-        self._admit()
+        if self._waiting:
+            self._admit()
 
     def resize(self, width: float) -> None:
         """Set the width. Whoever is inside stays."""

@@ -30,6 +30,8 @@ def content_headers(spec: WriteSpec, prefix: str) -> dict[str, str]:
 
 def metadata_headers(metadata: Mapping[str, str], marks: Mapping[str, str]) -> dict[str, str]:
     """The headers that set a file's metadata."""
+    if not metadata and not marks:
+        return {}
     headers = _in_ascii({_META + name: value for name, value in metadata.items()})
     return headers | {_META + MARK_PREFIX + name: value for name, value in marks.items()}
 

@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from storeconn.concurrency import tasks
+from storeconn.connector.backends import names
 from storeconn.connector.backends.rest.account import Account
 from storeconn.connector.backends.rest.authorise import authoriser_for
 from storeconn.connector.backends.rest.failures import error_for
@@ -95,8 +96,7 @@ class Link:
     def sign(self, request: Request, headers: dict[str, str]) -> Awaitable[str]:
         """Date and authorise a request, in `headers`, and return its URL."""
         headers["x-ms-date"] = _http_date(int(time.time()))
-        if self.account.service == "file":
-            # Otherwise `name.` would be taken for `name`.
+        if self.account.service == "file" and _may_meet_dots(request):
             headers["x-ms-allow-trailing-dot"] = "true"
         return self.authoriser.sign(request, headers)
 
@@ -149,7 +149,7 @@ class Link:
 
     def _set_clock(self, reply: Reply, sent_at: float) -> None:
         try:
-            date = parse_date(reply.headers["Date"]).timestamp()
+            date = _timestamp(reply.headers["Date"])
         except (KeyError, ValueError):
             return
         # Date is cut to the second and was stamped before now, so the latest bound is the best,
@@ -157,6 +157,15 @@ class Link:
         least = date - time.monotonic()
         if self._clock_offset is None or not least < self._clock_offset < date + 2 - sent_at:
             self._clock_offset = least
+
+
+def _may_meet_dots(request: Request) -> bool:
+    """Whether `name.` could be taken for `name`. Each header makes signing markedly slower."""
+    return (
+        names.ends_in_dot(request.url)
+        or request.query.get("comp") in ("list", "listhandles")
+        or "x-ms-source-allow-trailing-dot" in request.headers
+    )
 
 
 def _transient(reply: Reply, error: Error, gate: Gate, successes: int) -> Transient | None:
@@ -179,10 +188,15 @@ def _http_date(second: int) -> str:
     return formatdate(second, usegmt=True)
 
 
+@lru_cache(maxsize=8)
+def _timestamp(date: str) -> float:
+    return parse_date(date).timestamp()
+
+
 def _retry_after(reply: Reply) -> float:
     text = reply.headers.get("Retry-After", "0")
     with contextlib.suppress(ValueError):
         return max(0.0, float(text))
     with contextlib.suppress(ValueError):
-        return max(0.0, parse_date(text).timestamp() - time.time())
+        return max(0.0, _timestamp(text) - time.time())
     return 0

@@ -87,12 +87,12 @@ class Session:
             sending: Awaitable[aiohttp.ClientResponse] = self._send_long(request, url, headers)
         else:
             sending = self._send(request, url, headers, request.body or None, self._timeout)
-        response = await self._guarded(request, sending)
+        response: aiohttp.ClientResponse = await self._guarded(request, sending)
         try:
             reply = Reply(response.status, response.headers)
             if consume and response.status < 300:
                 await consume(reply, partial(self._next_chunk, request, response.content))
-            else:
+            elif response.headers.get("Content-Length") != "0":
                 reply.body = await self._guarded(request, response.read())
             return reply
         finally:
