@@ -22,6 +22,7 @@ from tests.benchmarks.rig.jobs import (
 )
 
 ALONE = (Storeconn,)
+SMALL = Tree(100, folders=(20,))
 SLOW, BUSY = Link(total=1e6), Link(request_rate=500)
 MIXED = Tree(50, (KIB, 4 * KIB, 0, 30 * KIB, 200 * KIB) * 19 + (MIB,) * 4 + (40 * MIB,), (4, 5))
 
@@ -57,12 +58,14 @@ def transfers(service):
 
 
 def trees(service):
-    yield DownloadTree("Download a mixed tree of 1,000", service, MIXED, ALONE)
-    yield UploadTree("Upload a mixed tree of 1,000", service, MIXED, ALONE)
+    peers = (Storeconn, BlobSdk, Obstore)
+    for title, tree in {"a mixed tree of 1,000": MIXED, "a tree of 2,000 of 4 KiB": SMALL}.items():
+        yield DownloadTree(f"Download {title}", service, tree, peers)
+        yield UploadTree(f"Upload {title}", service, tree, peers)
     for to in ("blob", "files"):
         yield CopyTree(f"Copy a mixed tree of 1,000 to {to.title()}", service, MIXED, ALONE, to=to)
     tree = Tree(500, folders=(20,))
-    yield DeleteTree("Delete a tree of 10,000", service, tree, (Storeconn, BlobSdk, Obstore))
+    yield DeleteTree("Delete a tree of 10,000", service, tree, peers)
 
 
 def single_calls(service):
@@ -71,11 +74,12 @@ def single_calls(service):
 
 
 def by_command(service):
-    both, large = (Storeconn, Command), Tree(1, (512 * MIB,))
-    yield List("Command: list 100,000", service, Tree(5000, folders=(20,)), both)
-    yield Download("Command: download 512 MiB", service, large, both)
-    yield Upload("Command: upload 512 MiB", service, large, both)
-    yield FirstByte("Command: read one file", service, Tree(1), both)
+    command, large = (Command,), Tree(1, (512 * MIB,))
+    yield List("Command: list 100,000", service, Tree(5000, folders=(20,)), command)
+    yield Download("Command: download 512 MiB", service, large, command)
+    yield Upload("Command: upload 512 MiB", service, large, command)
+    yield DownloadTree("Command: download a tree of 2,000 of 4 KiB", service, SMALL, command)
+    yield FirstByte("Command: read one file", service, Tree(1), command)
 
 
 def bad_links(service):

@@ -13,7 +13,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _IDLE_SECONDS = 10
-_DISK_THREADS = 4
 Job = tuple[Future[Any], Callable[[], Any]]
 
 
@@ -78,43 +77,3 @@ POOL = _DaemonPool()
 async def in_thread(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Await `work` on another thread. Cancelling does not stop work that has begun."""
     return await asyncio.wrap_future(POOL.submit(work, *args, **kwargs))
-
-
-_disk_queues: dict[int, queue.SimpleQueue[Job]] = {}
-
-
-async def on_disk(work: Callable[[], T]) -> T:
-    """Like `in_thread`, on one of a few threads: many would fight for the GIL at each system call.
-
-    `work` must never wait for the loop.
-    """
-    return await asyncio.wrap_future(start_on_disk(work))
-
-
-def start_on_disk(work: Callable[[], T]) -> Future[T]:
-    """`on_disk`, for a caller that does not wait."""
-    future: Future[T] = Future()
-    _disk_jobs().put((future, work))
-    return future
-
-
-def disk_is_busy() -> bool:
-    """Whether a queue has formed for `on_disk`."""
-    return _disk_jobs().qsize() >= _DISK_THREADS
-
-
-def _disk_jobs() -> queue.SimpleQueue[Job]:
-    return _disk_queues.get(os.getpid()) or _start_disk_threads()
-
-
-def _start_disk_threads() -> queue.SimpleQueue[Job]:
-    fresh: queue.SimpleQueue[Job] = queue.SimpleQueue()
-
-    def serve() -> None:
-        while True:
-            fulfil(*fresh.get())
-
-    jobs = _disk_queues.setdefault(os.getpid(), fresh)
-    for _ in range(_DISK_THREADS if jobs is fresh else 0):
-        threading.Thread(target=serve, name="storeconn-disk", daemon=True).start()
-    return jobs

@@ -15,7 +15,8 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from storeconn.concurrency.background import background_loop, post
+from storeconn.concurrency.background import background_loop
+from storeconn.concurrency.mail import post
 from storeconn.concurrency.tasks import in_background, tidy
 from storeconn.concurrency.threads import Job, fulfil, in_thread
 from storeconn.errors import ConfigError

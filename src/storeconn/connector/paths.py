@@ -17,6 +17,8 @@ class Spot:
 
     backend: Backend
     path: str
+    likely_size: int = 0
+    """See `Sink`."""
 
     @property
     def address(self) -> str:

@@ -39,7 +39,9 @@ async def read_into(
             rest.append(asyncio.create_task(others))
 
     try:
-        info = await backend.read(path, offset, first, version, Sink(opened, sink.write))
+        info = await backend.read(
+            path, offset, first, version, Sink(opened, sink.write, spot.likely_size)
+        )
         for task in rest:
             await task
         return info

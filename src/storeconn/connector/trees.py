@@ -66,8 +66,8 @@ class TreeCopy:
     """Merges the contents of one folder into another."""
 
     def __init__(self, source: Spot, target: Spot, plan: copying.Plan, *, move: bool) -> None:
-        self._source, self._target, self._plan, self._move = source, target, plan, move
-        self._inside = target.address.removesuffix("/") + "/"
+        self._source, self._plan, self._move = source, plan, move
+        self._target = Spot(target.backend.fenced(target.path), target.path)
         self._failures: dict[str, Error] = {}
         self._taken: dict[str, str] = {}
         self._filled: set[str] = set()
@@ -105,7 +105,8 @@ class TreeCopy:
     def _job(self, entry: FileInfo, overlap: bool) -> Callable[[], Coroutine[Any, Any, None]]:
         async def job() -> None:
             try:
-                source = paths.exactly(self._source.backend, entry.path)
+                checked = paths.exactly(self._source.backend, entry.path)
+                source = Spot(checked.backend, checked.path, entry.size)
                 target = self._counterpart(entry.path)
                 if overlap and self._source.holds(target):
                     raise names.invalid(target.path, "it is inside the source")
@@ -127,10 +128,7 @@ class TreeCopy:
 
     def _counterpart(self, path: str) -> Spot:
         inside = path[len(self._source.prefix) :]
-        target = paths.exactly(self._target.backend, self._target.prefix + inside)
-        if not target.address.startswith(self._inside):
-            raise names.invalid(target.path, "a symbolic link leads out of the target folder")
-        return target
+        return paths.exactly(self._target.backend, self._target.prefix + inside)
 
     def _claim(self, path: str, target: Spot) -> None:
         if not target.backend.traits.case_sensitive and self._source.backend.traits.case_sensitive:

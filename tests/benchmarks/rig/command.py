@@ -34,5 +34,8 @@ class Command(Contestant):
     async def upload(self, local, path):
         self._run("cp", "-q", local, f"{self._url}/{path}")
 
+    async def download_tree(self, folder, local):
+        self._run("cp", "-qr", f"{self._url}/{folder}/", local / folder)
+
     async def read(self, path):
         return self._run("cat", f"{self._url}/{path}")

@@ -52,6 +52,22 @@ class Contestant:
     async def write_many(self, paths, data):
         await for_each(lambda path: self.write(path, data), paths)
 
+    async def download_tree(self, folder, local):
+        """For a library without such a call: its quickest listing, then each file in memory."""
+
+        async def fetch(path):
+            data = await self.read(path)
+            (local / path).parent.mkdir(parents=True, exist_ok=True)
+            (local / path).write_bytes(data)
+
+        await for_each(fetch, await self.names(folder))
+
+    async def upload_tree(self, local, folder):
+        async def send(file):
+            await self.write(file.relative_to(local).as_posix(), file.read_bytes())
+
+        await for_each(send, [file for file in (local / folder).rglob("*") if file.is_file()])
+
     async def close(self):
         pass
 
@@ -153,6 +169,9 @@ class BlobSdk(Contestant):
     async def list(self, folder):
         return tally(blob.size for blob in self.blocking.list_blobs(f"{folder}/"))
 
+    async def names(self, folder):
+        return list(self.blocking.list_blob_names(name_starts_with=f"{folder}/"))
+
     async def download(self, path, local):
         with local.open("wb") as file:
             self.blocking.download_blob(path, max_concurrency=THREADS).readinto(file)
@@ -168,7 +187,7 @@ class BlobSdk(Contestant):
         await self.client.upload_blob(path, data, overwrite=True)
 
     async def delete_tree(self, folder):
-        names = list(self.blocking.list_blob_names(name_starts_with=f"{folder}/"))
+        names = await self.names(folder)
         batches = [names[at : at + 256] for at in range(0, len(names), 256)]
         await for_each(lambda batch: self.client.delete_blobs(*batch), batches, THREADS)
 
@@ -275,6 +294,9 @@ class Obstore(Contestant):
         pages = self.store.list(folder, chunk_size=5000)
         return tally(file["size"] for page in pages for file in page)
 
+    async def names(self, folder):
+        return [file["path"] for page in self.store.list(folder, chunk_size=5000) for file in page]
+
     async def download(self, path, local):
         size, step = (await self.store.head_async(path))["size"], 8 * MIB
         with local.open("wb") as file:
@@ -296,8 +318,7 @@ class Obstore(Contestant):
         await self.store.put_async(path, data)
 
     async def delete_tree(self, folder):
-        pages = self.store.list(folder, chunk_size=5000)
-        await self.store.delete_async([file["path"] for page in pages for file in page])
+        await self.store.delete_async(await self.names(folder))
 
 
 class OpenDal(Contestant):

@@ -91,6 +91,8 @@ class Sink:
 
     opened: Callable[[FileInfo], None]
     write: Callable[[int, bytes], Awaitable[None]]
+    likely_size: int = 0
+    """The file's size in a listing, which serves only to pace the read."""
 
 
 @attrs.frozen
@@ -183,6 +185,10 @@ class Backend(ABC):
         except BaseException:
             await upload.abort()
             raise
+
+    def fenced(self, folder: str) -> Backend:
+        """This backend, refusing any path that a symbolic link leads out of `folder`."""
+        return self
 
     def list_flat(self, prefix: str) -> AsyncGenerator[list[FileInfo]] | None:
         """List all levels at once, in any order; `None` where they must be walked one by one."""

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from storeconn.concurrency import threads
+from storeconn.concurrency import disk_threads
 from storeconn.connector.backends.local import LocalStore
 from storeconn.connector.backends.protocol import MIB, WriteSpec
 
@@ -52,7 +52,7 @@ async def test_a_stuck_disk_holds_the_reads_back_and_an_abort_leaves_nothing(tmp
             await upload.put(offset, bytes(MIB))
             taken.append(offset)
 
-    stuck = [threads.start_on_disk(go_on.wait) for _ in range(4)]
+    stuck = [disk_threads.run(go_on.wait) for _ in range(4)]
     try:
         feeding = asyncio.create_task(feed())
         await asyncio.sleep(0)
@@ -61,7 +61,7 @@ async def test_a_stuck_disk_holds_the_reads_back_and_an_abort_leaves_nothing(tmp
     finally:
         go_on.set()
     await upload.abort()
-    await asyncio.gather(*map(asyncio.wrap_future, stuck))
+    await asyncio.gather(*stuck)
     assert os.listdir(tmp_path) == []
 
 

@@ -6,6 +6,7 @@ import types
 
 import pytest
 
+import storeconn
 from storeconn.connector.backends.rest import lanes
 from storeconn.testing import Fault
 
@@ -98,3 +99,24 @@ async def test_a_slow_link_gets_few_parts_at_once_and_short_calls_pass_them(faul
         result = await moving
     assert held == 8
     assert (result if call == "download" else faulty.get("copy")) == data
+
+
+@pytest.mark.parametrize("faulty", ["files"], indirect=True)
+async def test_a_tree_of_large_files_starts_with_a_few(faulty, tmp_path):
+    for number in range(20):
+        faulty.put(f"d/{number}.bin", bytes(300 * KIB))
+    go_on = threading.Event()
+    hold = Fault("call", method="GET", path=".bin", callback=lambda _: go_on.wait(30), times=None)
+    faulty.proxy.faults.add(hold)
+    async with faulty.connect_async() as client:
+        disk = storeconn.connect_async(tmp_path)
+        moving = asyncio.create_task(client.copy("d", "d", to=disk, recursive=True))
+        try:
+            while hold.fired < 8:
+                await asyncio.sleep(0.01)
+            for _ in range(5):
+                assert await client.exists("d/0.bin")
+            held = hold.fired
+        finally:
+            go_on.set()
+        assert ((await moving).files, held) == (20, 8)

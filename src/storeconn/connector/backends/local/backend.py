@@ -15,7 +15,7 @@ from typing import TypeVar, TypeVarTuple
 import attrs
 
 from storeconn import errors
-from storeconn.concurrency.threads import on_disk
+from storeconn.concurrency import disk_threads
 from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
@@ -87,6 +87,7 @@ class LocalBackend(Backend):
     def __init__(self, folder: str) -> None:
         self.container = os.path.basename(folder)
         self._folder = folder
+        self._fence = ("", "")
 
     @cached_property
     def _root(self) -> str:
@@ -94,6 +95,11 @@ class LocalBackend(Backend):
 
     def address(self, path: str) -> str:
         return os.path.realpath(self._root + path).replace(os.sep, "/")
+
+    def fenced(self, folder: str) -> Backend:
+        fenced = LocalBackend(self._folder)
+        fenced._fence = os.path.join(os.path.realpath(self._root + folder), ""), "the target folder"
+        return fenced
 
     def check_name(self, path: str) -> None:
         if sys.platform == "win32":
@@ -109,14 +115,15 @@ class LocalBackend(Backend):
         """The real place of `path`; without `follow`, that of a link itself."""
         folder, name = (path, "") if follow else os.path.split(path)
         real = os.path.realpath(self._root + folder)
-        if not os.path.join(real, "").startswith(self._root):
-            raise names.invalid(path, f"a symbolic link leads out of {self._folder}")
+        for inside, what in ((self._root, self._folder), self._fence):
+            if not (real + os.sep).startswith(inside):
+                raise names.invalid(path, f"a symbolic link leads out of {what}")
         return os.path.join(real, name) if name else real
 
     async def run(self, action: str, path: str, work: Callable[[*Args], T], *args: *Args) -> T:
         """Do blocking work on a thread, with the system's errors turned into ours."""
         try:
-            return await on_disk(partial(work, *args))
+            return await disk_threads.run(partial(work, *args))
         except errors.Error:
             raise
         except OSError as error:

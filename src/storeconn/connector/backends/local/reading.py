@@ -7,7 +7,7 @@ import os
 import threading
 from typing import TYPE_CHECKING, Self
 
-from storeconn.concurrency import threads
+from storeconn.concurrency import disk_threads
 from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk
 from storeconn.connector.backends.local.properties import etag
@@ -46,7 +46,7 @@ class LocalReading:
     def __exit__(self, *_: object) -> None:
         if not self._over:
             self._over = True
-            threads.start_on_disk(self._close)
+            disk_threads.start(self._close)
 
     async def next(self, most: int) -> bytes:
         """Up to `most` bytes, and none once the range or the file has ended."""

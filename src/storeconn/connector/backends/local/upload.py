@@ -12,7 +12,7 @@ import weakref
 from collections import deque
 from typing import TYPE_CHECKING
 
-from storeconn.concurrency import tasks, threads
+from storeconn.concurrency import disk_threads, tasks
 from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
@@ -53,12 +53,12 @@ class LocalUpload:
         else:
             self._backlog.append((offset, body))
             self._taken += len(body)
-            behind = self._taken - self._written > _MOST_BEHIND or threads.disk_is_busy()
+            behind = self._taken - self._written > _MOST_BEHIND or disk_threads.are_busy()
             # Only `bytes` cannot be changed by its owner once we have returned.
             if behind or not isinstance(body, bytes):
                 await self._backend.run("write", self._path, self._catch_up)
             elif len(self._backlog) == 1:
-                threads.start_on_disk(self._catch_up)
+                disk_threads.start(self._catch_up)
 
     async def commit(self, size: int) -> FileInfo:
         return await self._backend.run("write", self._path, self._publish, self._whole)

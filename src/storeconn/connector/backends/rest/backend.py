@@ -297,8 +297,9 @@ class _Reading:
             request.headers = self._backend.read_conditions(self.version)
             # `Range` itself is left out of the SDK's signature.
             request.headers["x-ms-range"] = f"bytes={start}-{self._end - 1}"
-            if isinstance(self.version, FileInfo):
-                request.reply_size = min(self._end, self.version.size) - start
+            seen = self.version
+            size = seen.size if isinstance(seen, FileInfo) else self._sink.likely_size
+            request.reply_size = min(self._end, size) - start
             try:
                 await self._backend.link.send_once(request, self._consume)
             except Transient as failure:

@@ -6,7 +6,8 @@ from functools import partial
 
 import pytest
 
-from storeconn.concurrency.background import background_loop, post
+from storeconn.concurrency.background import background_loop
+from storeconn.concurrency.mail import post
 
 
 def test_no_post_of_many_threads_is_lost_or_overtaken():
