@@ -142,6 +142,7 @@ def cases():
     yield csv_case("dates and Decimals", sample(INVOICE, ROWS), record(INVOICE))
     yield csv_case("optionals", sample(SPARSE, ROWS), record(SPARSE), blanks=True)
     yield csv_case("60 columns", sample(WIDE, ROWS // 10), record(WIDE))
+    yield csv_case("60 columns, untyped", sample(WIDE, ROWS // 10), None)
     yield csv_case("3 rows, attrs", orders[:3], Order)
     yield csv_case("3 rows, untyped", orders[:3], None)
     yield json_case("5 fields, attrs", orders, Order)

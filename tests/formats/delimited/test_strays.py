@@ -4,6 +4,7 @@ import attrs
 import pytest
 
 from storeconn.errors import ContentBindingError
+from storeconn.formats.delimited import totals
 from tests.formats.reading import read, write
 
 
@@ -190,3 +191,11 @@ def test_a_title_with_every_cell_filled_is_not_taken_for_the_header(content):
 )
 def test_a_word_among_figures_is_no_header(content):
     assert len(read("a.csv", content)) == 4
+
+
+@pytest.mark.parametrize("put_by", [0, 2000, 1 << 20])
+def test_a_total_far_below_is_found_however_many_figures_wait_to_be_added(monkeypatch, put_by):
+    monkeypatch.setattr(totals, "_MOST_PUT_BY", put_by)
+    content = "sku,count\n" + "".join(f"A{n},{n}\n" for n in range(1000))
+    assert refused(f"{content}Total,499500\n", None, "totals row", cut=100) == 1002
+    assert len(read("a.csv", f"{content}Total,499501\n", None, cut=100)) == 1001

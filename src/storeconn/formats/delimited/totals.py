@@ -24,6 +24,7 @@ _CREDIT = re.compile(r"\n(?:\(([\d.]++)\)|([\d.]++)-)")
 _NOT_PLAIN = re.compile(r"\n(?!-?\d++(?:\.\d++)?\n).+")
 _CURRENCY = "$€£ \xa0"
 _ROUNDING = 1e-3  # A sheet adds up its exact values, but saves them as it shows them.
+_MOST_PUT_BY = 16 << 20
 Columns = Sequence[Sequence[Any]]
 
 
@@ -59,12 +60,18 @@ class Totals:
         return found
 
     def _add(self, cells: Columns, numbers: Columns, start: int, end: int) -> None:
-        if start == end:
-            return
+        if start < end:
+            self.count(cells, start, end)
+            self.add_up([each if end - start == len(each) else each[start:end] for each in numbers])
+
+    def count(self, cells: Columns, start: int, end: int) -> None:
+        """Note rows that are records. Their numbers must be added up before the next `find`."""
         self._rows += end - start
         self._record = [column[end - 1] for column in cells]
-        for index, whole in enumerate(numbers):
-            column = whole if end - start == len(whole) else whole[start:end]
+
+    def add_up(self, numbers: Columns) -> None:
+        """Add records' numbers to the sums."""
+        for index, column in enumerate(numbers):
             with contextlib.suppress(ArithmeticError, ValueError):
                 try:
                     self._sums[index] += float(sum(filter(None, column)))
@@ -105,12 +112,17 @@ class Totals:
 
 
 class TextTotals:
-    """Finds totals among rows that bind no number, by the columns that start with figures."""
+    """Finds totals among rows that bind no number, by the columns that start with figures.
+
+    Most files have no row that could be one, so figures are put by as text until one comes.
+    """
 
     def __init__(self, *, partial: bool) -> None:
         self._partial = partial
         self._numeric: list[int] | None = None
         self._totals = Totals(0, partial=partial)
+        self._put_by: list[list[str]] = []
+        self._put_by_size = 0
 
     def find(self, cells: Columns) -> list[int]:
         if self._numeric is None:
@@ -119,6 +131,17 @@ class TextTotals:
                 n for n, start in enumerate(starts) if readings(start.strip(_CURRENCY))
             ]
             self._totals = Totals(len(self._numeric), partial=self._partial)
+        if not self._numeric or not cells[0]:
+            return []
+        has_room = self._put_by_size < _MOST_PUT_BY
+        if has_room and next(_candidates(cells, len(self._numeric)), None) is None:
+            self._totals.count(cells, 0, len(cells[0]))
+            self._put_by.append(texts := ["\0".join(cells[n]) for n in self._numeric])
+            self._put_by_size += sum(map(len, texts)) + 64 * len(texts)
+            return []
+        for texts in self._put_by:
+            self._totals.add_up([_numbers(text.split("\0")) for text in texts])
+        self._put_by.clear()
         return self._totals.find(cells, [_numbers(cells[n]) for n in self._numeric])
 
 
