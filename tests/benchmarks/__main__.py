@@ -13,9 +13,10 @@ def main(arguments):
     if set(names) - set(known) or (options and not names):
         return f"usage: python -m tests.benchmarks [{'|'.join(known)} ... [their options]]"
     failed = []
-    for name in names or known:
-        print(f"\n## {name}\n", flush=True)
-        if subprocess.run([sys.executable, "-m", f"{__package__}.{name}", *options]).returncode:
+    everything = [*([name] for name in known), ["peers", "--delay", "0"]]
+    for name, *more in [[name, *options] for name in names] or everything:
+        print(f"\n## {' '.join([name, *more])}\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"{__package__}.{name}", *more]).returncode:
             failed.append(name)
     return f"failed: {', '.join(failed)}" if failed else 0
 

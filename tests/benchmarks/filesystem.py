@@ -8,7 +8,7 @@ import sys
 import attrs
 
 from tests.benchmarks.rig import race
-from tests.benchmarks.rig.content import MIB, Tree
+from tests.benchmarks.rig.content import MIB, Tree, tally
 from tests.benchmarks.rig.jobs import (
     DeleteTree,
     Download,
@@ -44,7 +44,7 @@ class Ours:
 
     async def list(self, folder):
         found = self.fs.find(self.root + folder, detail=True)
-        return len(found), sum(entry["size"] for entry in found.values())
+        return tally((name.removeprefix(self.root), file["size"]) for name, file in found.items())
 
     async def read_many(self, paths):
         return list(self.fs.cat([self.root + path for path in paths]).values())

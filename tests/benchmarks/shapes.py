@@ -4,22 +4,23 @@ import sys
 
 from tests.benchmarks.rig import race
 from tests.benchmarks.rig.account import Link
-from tests.benchmarks.rig.command import Command
+from tests.benchmarks.rig.command import Command, Script, SdkScript
 from tests.benchmarks.rig.content import GIB, KIB, MIB, Tree
-from tests.benchmarks.rig.contestants import OURS, RUST, SDKS, BlobSdk, Obstore, Storeconn
+from tests.benchmarks.rig.contestants import OURS, Storeconn
 from tests.benchmarks.rig.jobs import (
     CopyTree,
     DeleteTree,
     Download,
     DownloadTree,
-    FirstByte,
     List,
     Read,
     ReadInTurn,
     Upload,
     UploadTree,
     Write,
+    WriteInTurn,
 )
+from tests.benchmarks.rig.rivals import RUST, SDKS, Adlfs, BlobSdk, FilesSdk, Obstore, OpenDal
 
 ALONE = (Storeconn,)
 SMALL = Tree(100, folders=(20,))
@@ -40,7 +41,7 @@ def listings():
 
 
 def transfers(service):
-    peers = (Storeconn, *SDKS, Obstore)
+    peers = (Storeconn, *SDKS, Adlfs, Obstore)
     sizes = {
         "20 of 1 KiB in turn": Tree(20, (KIB,)),
         "20 of 1 MiB in turn": Tree(20, (MIB,)),
@@ -49,7 +50,7 @@ def transfers(service):
         "2 GiB": Tree(1, (2 * GIB,)),
     }
     for title, tree in sizes.items():
-        yield Download(f"Download {title}", service, tree, peers)
+        yield Download(f"Download {title}", service, tree, (*peers, OpenDal))
         yield Upload(f"Upload {title}", service, tree, peers)
     yield Download("Download 5 GiB", service, Tree(1, (5 * GIB,)), ALONE)
     yield Upload("Upload 5 GiB", service, Tree(1, (5 * GIB,)), ALONE)
@@ -60,7 +61,7 @@ def transfers(service):
 def trees(service):
     peers = (Storeconn, BlobSdk, Obstore)
     for title, tree in {"a mixed tree of 1,000": MIXED, "a tree of 2,000 of 4 KiB": SMALL}.items():
-        yield DownloadTree(f"Download {title}", service, tree, peers)
+        yield DownloadTree(f"Download {title}", service, tree, (*peers, FilesSdk))
         yield UploadTree(f"Upload {title}", service, tree, peers)
     for to in ("blob", "files"):
         yield CopyTree(f"Copy a mixed tree of 1,000 to {to.title()}", service, MIXED, ALONE, to=to)
@@ -70,7 +71,11 @@ def trees(service):
 
 def single_calls(service):
     yield ReadInTurn("Read 500 in turn, no delay", service, Tree(500), link=Link(delay=0))
-    yield FirstByte("Import, connect and read one file", service, Tree(1))
+    writers = (*OURS, *SDKS, *RUST)
+    yield WriteInTurn("Write 500 in turn, no delay", service, Tree(500), writers, Link(delay=0))
+    yield ReadInTurn(
+        "Start Python and read one file", service, Tree(1), (Script, Command, SdkScript)
+    )
 
 
 def by_command(service):
@@ -79,15 +84,17 @@ def by_command(service):
     yield Download("Command: download 512 MiB", service, large, command)
     yield Upload("Command: upload 512 MiB", service, large, command)
     yield DownloadTree("Command: download a tree of 2,000 of 4 KiB", service, SMALL, command)
-    yield FirstByte("Command: read one file", service, Tree(1), command)
 
 
 def bad_links(service):
     tree = Tree(1, (40 * MIB,))
     yield Download("Download 40 MiB at 1 MB/s", service, tree, ALONE, SLOW)
     yield Upload("Upload 40 MiB at 1 MB/s", service, tree, ALONE, SLOW)
-    yield Read("Read 2,000 at 500 requests/s", service, Tree(2000), ALONE, BUSY)
-    yield Write("Write 2,000 at 500 requests/s", service, Tree(2000), ALONE, BUSY)
+    yield DownloadTree(
+        "Download a tree of 2,000 at 500 requests/s", service, SMALL, (Command,), BUSY
+    )
+    yield Read("Read 2,000 at 500 requests/s", service, Tree(2000), OURS, BUSY)
+    yield Write("Write 2,000 at 500 requests/s", service, Tree(2000), OURS, BUSY)
 
 
 JOBS = [*listings()] + [

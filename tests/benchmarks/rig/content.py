@@ -1,7 +1,9 @@
 """What benchmark files are called and what they hold, so that nobody has to store them."""
 
 import functools
+import itertools
 import random
+import zlib
 
 import attrs
 
@@ -62,7 +64,11 @@ class Tree:
         paths = (f"{parent}/order-{n:07}.bin" for parent in parents for n in range(self.files))
         return ((path, self.sizes[n % len(self.sizes)]) for n, path in enumerate(paths))
 
-    def totals(self):
-        """How many files and bytes."""
-        sizes = [size for _, size in self]
-        return len(sizes), sum(sizes)
+
+def mark(path, size):
+    """Summed over a listing, this checks every name and size in constant memory."""
+    return zlib.crc32(path.encode()) * (size + 1) + 1
+
+
+def tally(files):
+    return sum(itertools.starmap(mark, files))

@@ -1,4 +1,4 @@
-"""Each library doing each job the best way it offers. Only storeconn keeps its default settings.
+"""What a contestant is, and storeconn's two clients as such, with their default settings.
 
 A contestant imports its library when it is made, so that a process holds just that one. Each is
 given a key and a loopback endpoint, and so never looks for credentials.
@@ -8,9 +8,8 @@ import asyncio
 import pathlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.benchmarks.rig.content import MIB
+from tests.benchmarks.rig.content import mark, tally
 
-THREADS = 16
 IN_FLIGHT = 128
 
 
@@ -24,20 +23,6 @@ async def for_each(call, paths, in_flight=IN_FLIGHT):
 
     await asyncio.gather(*(work() for _ in range(in_flight)))
     return results
-
-
-def tally(sizes):
-    files = total = 0
-    for size in sizes:
-        files, total = files + 1, total + size
-    return files, total
-
-
-async def tally_async(entries, size_of):
-    files = total = 0
-    async for entry in entries:
-        files, total = files + 1, total + size_of(entry)
-    return files, total
 
 
 class Contestant:
@@ -87,7 +72,10 @@ class Storeconn(Contestant):
         )
 
     async def list(self, folder):
-        return await tally_async(self.client.list(f"{folder}/"), lambda file: file.size)
+        total = 0
+        async for file in self.client.list(f"{folder}/"):
+            total += mark(file.path, file.size)
+        return total
 
     async def download(self, path, local):
         await self.client.download_file(path, local)
@@ -132,7 +120,7 @@ class StoreconnBlocking(Contestant):
         )
 
     async def list(self, folder):
-        return tally(file.size for file in self.client.list(f"{folder}/"))
+        return tally((file.path, file.size) for file in self.client.list(f"{folder}/"))
 
     async def download(self, path, local):
         self.client.download_file(path, local)
@@ -142,6 +130,9 @@ class StoreconnBlocking(Contestant):
 
     async def read(self, path):
         return self.client.download(path)
+
+    async def write(self, path, data):
+        self.client.upload(path, data)
 
     async def read_many(self, paths):
         with ThreadPoolExecutor(IN_FLIGHT) as pool:
@@ -155,205 +146,4 @@ class StoreconnBlocking(Contestant):
         self.client.__exit__(None, None, None)
 
 
-class BlobSdk(Contestant):
-    name = "Azure SDK"
-    services = ("blob",)
-
-    def __init__(self, account, service):
-        from azure.storage.blob import ContainerClient, aio
-
-        arguments = (account.connection_string, account.container)
-        self.blocking = ContainerClient.from_connection_string(*arguments)
-        self.client = aio.ContainerClient.from_connection_string(*arguments)
-
-    async def list(self, folder):
-        return tally(blob.size for blob in self.blocking.list_blobs(f"{folder}/"))
-
-    async def names(self, folder):
-        return list(self.blocking.list_blob_names(name_starts_with=f"{folder}/"))
-
-    async def download(self, path, local):
-        with local.open("wb") as file:
-            self.blocking.download_blob(path, max_concurrency=THREADS).readinto(file)
-
-    async def upload(self, local, path):
-        with local.open("rb") as file:
-            self.blocking.upload_blob(path, file, overwrite=True, max_concurrency=THREADS)
-
-    async def read(self, path):
-        return await (await self.client.download_blob(path)).readall()
-
-    async def write(self, path, data):
-        await self.client.upload_blob(path, data, overwrite=True)
-
-    async def delete_tree(self, folder):
-        names = await self.names(folder)
-        batches = [names[at : at + 256] for at in range(0, len(names), 256)]
-        await for_each(lambda batch: self.client.delete_blobs(*batch), batches, THREADS)
-
-    async def close(self):
-        await self.client.close()
-
-
-class FilesSdk(Contestant):
-    name = "Azure SDK"
-    services = ("files",)
-
-    def __init__(self, account, service):
-        from azure.storage.fileshare import ShareClient, aio
-
-        arguments = (account.connection_string, account.container)
-        self.blocking = ShareClient.from_connection_string(*arguments)
-        self.client = aio.ShareClient.from_connection_string(*arguments)
-
-    async def list(self, folder):
-        # Names and sizes only, which is its quickest; storeconn also gets times and ETags.
-        sizes, level = [], [folder]
-        while level:
-            below = []
-
-            async def visit(directory, below=below):
-                async for entry in self.client.list_directories_and_files(directory):
-                    if entry.is_directory:
-                        below.append(f"{directory}/{entry.name}")
-                    else:
-                        sizes.append(entry.size)
-
-            await for_each(visit, level)
-            level = below
-        return tally(sizes)
-
-    async def download(self, path, local):
-        with local.open("wb") as file:
-            self.blocking.get_file_client(path).download_file(max_concurrency=THREADS).readinto(
-                file
-            )
-
-    async def upload(self, local, path):
-        with local.open("rb") as file:
-            self.blocking.get_file_client(path).upload_file(file, max_concurrency=THREADS)
-
-    async def read(self, path):
-        return await (await self.client.get_file_client(path).download_file()).readall()
-
-    async def write(self, path, data):
-        await self.client.get_file_client(path).upload_file(data)
-
-    async def close(self):
-        await self.client.close()
-
-
-class Adlfs(Contestant):
-    name = "adlfs"
-    services = ("blob",)
-
-    def __init__(self, account, service):
-        import adlfs
-
-        self.root = f"{account.container}/"
-        self.fs = adlfs.AzureBlobFileSystem(connection_string=account.connection_string)
-
-    async def list(self, folder):
-        return tally(
-            file["size"] for file in self.fs.find(self.root + folder, detail=True).values()
-        )
-
-    async def download(self, path, local):
-        self.fs.get_file(self.root + path, str(local))
-
-    async def upload(self, local, path):
-        self.fs.put_file(str(local), self.root + path)
-
-    async def read(self, path):
-        return self.fs.cat_file(self.root + path)
-
-    async def read_many(self, paths):
-        # `cat` would look each path up first.
-        return self.fs.cat_ranges([self.root + path for path in paths], None, None)
-
-    async def write_many(self, paths, data):
-        self.fs.pipe({self.root + path: data for path in paths}, batch_size=IN_FLIGHT)
-
-
-class Obstore(Contestant):
-    name = "obstore"
-    services = ("blob",)
-
-    def __init__(self, account, service):
-        from obstore.store import AzureStore
-
-        self.store = AzureStore(
-            account.container,
-            account_name=account.name,
-            account_key=account.key,
-            endpoint=account.blob_endpoint,
-            client_options={"allow_http": True},
-        )
-
-    async def list(self, folder):
-        pages = self.store.list(folder, chunk_size=5000)
-        return tally(file["size"] for page in pages for file in page)
-
-    async def names(self, folder):
-        return [file["path"] for page in self.store.list(folder, chunk_size=5000) for file in page]
-
-    async def download(self, path, local):
-        size, step = (await self.store.head_async(path))["size"], 8 * MIB
-        with local.open("wb") as file:
-
-            async def fetch(start):
-                data = await self.store.get_range_async(path, start=start, length=step)
-                file.seek(start)
-                file.write(data)
-
-            await for_each(fetch, range(0, size, step), THREADS)
-
-    async def upload(self, local, path):
-        await self.store.put_async(path, local, chunk_size=8 * MIB, max_concurrency=THREADS)
-
-    async def read(self, path):
-        return await (await self.store.get_async(path)).bytes_async()
-
-    async def write(self, path, data):
-        await self.store.put_async(path, data)
-
-    async def delete_tree(self, folder):
-        await self.store.delete_async(await self.names(folder))
-
-
-class OpenDal(Contestant):
-    name = "OpenDAL"
-
-    def __init__(self, account, service):
-        import opendal
-
-        login = {"account_name": account.name, "account_key": account.key, "root": "/"}
-        if service == "blob":
-            where = {"endpoint": account.blob_endpoint, "container": account.container}
-        else:
-            where = {"endpoint": account.files_endpoint, "share_name": account.container}
-        scheme = "azblob" if service == "blob" else "azfile"
-        self.blocking = opendal.Operator(scheme, **where, **login)
-        self.operator = self.blocking.to_async_operator()
-
-    async def list(self, folder):
-        entries = self.blocking.list(f"{folder}/", recursive=True)
-        return tally(e.metadata.content_length for e in entries if not e.path.endswith("/"))
-
-    async def download(self, path, local):
-        local.write_bytes(await self.operator.read(path, concurrent=THREADS, chunk=8 * MIB))
-
-    async def upload(self, local, path):
-        await self.operator.write(path, local.read_bytes(), concurrent=THREADS, chunk=8 * MIB)
-
-    async def read(self, path):
-        return await self.operator.read(path)
-
-    async def write(self, path, data):
-        await self.operator.write(path, data)
-
-
 OURS = (Storeconn, StoreconnBlocking)
-SDKS = (BlobSdk, FilesSdk)
-RUST = (Obstore, OpenDal)
-EVERYONE = (*OURS, *SDKS, Adlfs, *RUST)

@@ -5,8 +5,8 @@ import shutil
 import attrs
 
 from tests.benchmarks.rig.account import Link
-from tests.benchmarks.rig.content import Tree, holds_pattern, pattern, write_file
-from tests.benchmarks.rig.contestants import EVERYONE
+from tests.benchmarks.rig.content import Tree, holds_pattern, pattern, tally, write_file
+from tests.benchmarks.rig.rivals import EVERYONE
 
 
 @attrs.frozen
@@ -18,9 +18,6 @@ class Job:
     tree: Tree
     contestants: tuple = EVERYONE
     link: Link = attrs.Factory(Link)
-
-    # Whether the time includes importing the library and making its client.
-    cold = False
 
     def prepare_server(self, server):
         server.seed(self.service, self.tree)
@@ -51,7 +48,7 @@ class List(Job):
         return await contestant.list(self.tree.root)
 
     def is_right(self, summary, server, folder):
-        return summary == self.tree.totals()
+        return summary == tally(self.tree)
 
 
 class Read(Job):
@@ -63,16 +60,12 @@ class Read(Job):
         return sum(bytes(data) == expected for data in result)
 
     def is_right(self, summary, server, folder):
-        return summary == self.tree.totals()[0]
+        return summary == sum(1 for _ in self.tree)
 
 
 class ReadInTurn(Read):
     async def run(self, contestant, paths, folder):
         return [await contestant.read(path) for path in paths]
-
-
-class FirstByte(ReadInTurn):
-    cold = True
 
 
 class Download(Job):
@@ -105,6 +98,13 @@ class Write(Job):
 
     def is_right(self, summary, server, folder):
         return server.stored(self.service, f"{self.tree.root}/") == dict(self.tree)
+
+
+class WriteInTurn(Write):
+    async def run(self, contestant, paths, folder):
+        data = bytes(pattern(0, self.tree.sizes[0]))
+        for path in paths:
+            await contestant.write(path, data)
 
 
 class Upload(Write):

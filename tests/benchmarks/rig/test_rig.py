@@ -9,10 +9,10 @@ from azure.storage.fileshare import ShareClient
 
 from tests.benchmarks.rig.account import Link
 from tests.benchmarks.rig.canned import CannedServer
-from tests.benchmarks.rig.content import KIB, MIB, Tree, pieces
-from tests.benchmarks.rig.contestants import BlobSdk
-from tests.benchmarks.rig.jobs import Upload
+from tests.benchmarks.rig.content import KIB, MIB, Tree, pieces, tally
+from tests.benchmarks.rig.jobs import List, Upload
 from tests.benchmarks.rig.race import race
+from tests.benchmarks.rig.rivals import BlobSdk
 
 DATA = b"".join(pieces(0, 2 * MIB))
 
@@ -101,6 +101,15 @@ def test_the_link_is_slow_and_throttles_when_asked():
 class Careless(BlobSdk):
     async def upload(self, local, path):
         await self.write(path, local.read_bytes()[:-1])
+
+    async def list(self, folder):
+        first, _, *rest = [(b.name, b.size) for b in self.blocking.list_blobs(f"{folder}/")]
+        return tally([first, first, *rest])
+
+
+def test_a_race_refuses_a_listing_with_one_name_twice_and_one_missing():
+    best = race(List("List", "blob", Tree(3)), [BlobSdk, Careless], rounds=1, timeout=60)
+    assert [run.failure for run in best.values()] == [None, "wrong result"]
 
 
 def test_a_race_refuses_a_wrong_result():

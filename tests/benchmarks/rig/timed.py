@@ -54,11 +54,9 @@ def _child(pipe, job, contestant, account, folder):
 
 async def _time(job, make_contestant, account, folder):
     inputs = job.inputs()
-    start, cpu = time.perf_counter(), _cpu()
     contestant = make_contestant(account, job.service)
-    if not job.cold:
-        await contestant.read(WARM_UP)
-        start, cpu = time.perf_counter(), _cpu()
+    await contestant.read(WARM_UP)
+    start, cpu = time.perf_counter(), _cpu()
     try:
         result = await job.run(contestant, inputs, folder)
         seconds, cpu = time.perf_counter() - start, _cpu() - cpu
