@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import itertools
-import time
 from datetime import UTC, datetime, timedelta
 
 import attrs
@@ -327,17 +326,24 @@ def test_progress_rises_to_the_total(store, tmp_path_factory, call):
 
 
 @pytest.mark.timeout(30)
-def test_a_slow_progress_callback_may_use_the_client(azure_place, tmp_path):
+def test_a_progress_callback_may_use_the_clients_only_connection(azure_place, tmp_path):
     azure_place.put("big", bytes(12 << 20))
     sizes = []
 
     def progress(*_):
-        time.sleep(0.1)  # Long enough for other parts to be due a report of their own.
+        client.upload("log", bytes(300_000))
         sizes.append(client.head("big").size)
 
-    with azure_place.connect(transport={"max_connections": 2}) as client:
+    with azure_place.connect(transport={"max_connections": 1}) as client:
         client.download_file("big", tmp_path / "big", progress=progress)
     assert set(sizes) == {(tmp_path / "big").stat().st_size}
+
+
+def test_a_progress_callback_that_raises_stops_the_download(azure_place, azure_store, tmp_path):
+    azure_place.put("big", bytes(2 << 20))
+    with pytest.raises(ZeroDivisionError):
+        azure_store.download_file("big", tmp_path / "big", progress=lambda done, total: 1 / 0)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_progress_callback_that_raises_stops_the_upload(place, store, tmp_path_factory):

@@ -1,10 +1,12 @@
 """Copy or move one file between any two backends."""
 
+import asyncio
 import hashlib
 from contextlib import aclosing
 
 import attrs
 
+from storeconn.concurrency import tasks
 from storeconn.connector.backends import names, parts
 from storeconn.connector.backends.protocol import (
     SMALL,
@@ -92,18 +94,27 @@ async def copy_file(source: Spot, target: Spot, plan: Plan, version: Version = N
 async def _by_chunks(source: Spot, target: Spot, plan: Plan, version: Version) -> Copied:
     """Each chunk goes to the target as it arrives, so no part is ever held in memory."""
     uploads: list[Upload] = []
+    reporting: list[asyncio.Task[None]] = []
 
     def opened(info: FileInfo) -> None:
         uploads.append(target.backend.begin_write(target.path, plan.begin(source, info), info.size))
 
     async def write(offset: int, chunk: bytes) -> None:
         await uploads[0].put(offset, chunk)
-        await plan.meter.advance(len(chunk))
+        if reporting and reporting[0].done():
+            reporting.pop().result()
+        # Not awaited here, where we hold a connection that the callback may need.
+        if plan.meter.count(len(chunk)) and not reporting:
+            reporting.append(tasks.in_background(plan.meter.advance(0)))
 
     try:
         info = await read_into(source, 0, None, version, Sink(opened, write))
+        for report in reporting:
+            await report
         return Copied(info, await uploads[0].commit(info.size))
     except BaseException:
+        for report in reporting:
+            report.cancel()
         for upload in uploads:
             await upload.abort()
         raise

@@ -28,11 +28,16 @@ class Meter:
         self.total: int | None = None
 
     async def advance(self, count: int) -> None:
-        """Count more bytes as done."""
+        """Count more bytes as done, and report them if it is time."""
+        if self.count(count) and self._callback:
+            await self._report(self._callback)
+
+    def count(self, count: int) -> bool:
+        """Count more bytes as done, and say whether `advance` would now report them."""
         # A server-side copy that is refused half way starts again as a stream.
         self._done = min(self._done + count, self.total or sys.maxsize)
-        if self._callback and time.monotonic() >= self._next_at and self._done != self.total:
-            await self._report(self._callback)
+        wanted = self._callback is not None and self._done != self.total
+        return wanted and time.monotonic() >= self._next_at
 
     async def finish(self, total: int) -> None:
         """Report that all is done."""
@@ -41,7 +46,7 @@ class Meter:
             await self._report(self._callback)
 
     async def _report(self, callback: Progress) -> None:
-        # Parts that queued behind a callback would hold the connections that it may need.
+        # No report queues behind a slow one.
         self._next_at, next_at = math.inf, time.monotonic() + _INTERVAL
         try:
             result = await bridge.call_back(partial(callback, self._done, self.total))

@@ -27,6 +27,8 @@ Work = Callable[[Pair, Any], Awaitable[object]]
 
 _UPLOADS_AT_ONCE = 64
 """Each may hold 4 MiB."""
+_DOWNLOADS_AT_ONCE = 96
+"""Each may hold a file open beside the connections, and a process may have only 256 descriptors."""
 
 
 class Transfers(Contents):
@@ -104,7 +106,8 @@ class Transfers(Contents):
                 await self._get_file(pair.source, pair.target, child)
 
         key = partial(_local_identity, root.case_sensitive if root else sys.platform == "linux")
-        await _run("get", pairs, get, key, callback, self._at_once(batch_size))
+        limit = self._at_once(batch_size or self.batch_size or _DOWNLOADS_AT_ONCE)
+        await _run("get", pairs, get, key, callback, limit)
 
     async def _get_into(self, root: AsyncClient, pair: Pair, inside: str, callback: Any) -> None:
         container, path = names.split(pair.source)

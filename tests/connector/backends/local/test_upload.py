@@ -10,9 +10,12 @@ import threading
 
 import pytest
 
+import storeconn
 from storeconn.concurrency import disk_threads
 from storeconn.connector.backends.local import LocalStore
 from storeconn.connector.backends.protocol import MIB, WriteSpec
+from tests.benchmarks.rig.canned import CannedServer
+from tests.benchmarks.rig.content import Tree
 
 
 def begin(folder, size):
@@ -23,7 +26,7 @@ def begin(folder, size):
 @pytest.mark.parametrize("seed", range(5))
 async def test_chunks_in_any_order_and_rhythm_make_the_whole_file(tmp_path, seed):
     chance = random.Random(seed)
-    data = chance.randbytes(500_000)
+    data = chance.randbytes(chance.choice([MIB // 2, 2 * MIB, 3 * MIB]))
     cuts = sorted({0, len(data), *(chance.randrange(len(data)) for _ in range(2000))})
     spans = list(itertools.pairwise(cuts))
     upload = begin(tmp_path, len(data))
@@ -65,6 +68,18 @@ async def test_a_stuck_disk_holds_the_reads_back_and_an_abort_leaves_nothing(tmp
     assert os.listdir(tmp_path) == []
 
 
+async def test_a_failure_behind_the_reads_counts_though_its_cause_has_passed(tmp_path):
+    upload = begin(tmp_path, 2 * MIB)
+    (tmp_path / "a").mkdir()
+    await upload.put(0, bytes(MIB))
+    with pytest.raises(storeconn.ConflictError):
+        await upload.put(MIB, memoryview(bytes(MIB)))
+    (tmp_path / "a").rmdir()
+    with pytest.raises(storeconn.ConflictError):
+        await upload.commit(2 * MIB)
+    assert os.listdir(tmp_path) == []
+
+
 FULL_DISK = """
 import resource, signal, sys, storeconn
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -86,3 +101,28 @@ def test_a_write_that_fails_behind_the_reads_fails_the_download(new_place, tmp_p
     ran = subprocess.run([sys.executable, "-c", FULL_DISK, *arguments], capture_output=True)
     assert (ran.stdout.strip(), ran.stderr) == (b"refused", b"")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a", "old")]
+
+
+FEW_DESCRIPTORS = """
+import resource, sys, fsspec, storeconn
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+url, secret, folder = sys.argv[1:]
+cloud, disk = storeconn.connect(url, connection_string=secret), storeconn.connect(folder)
+cloud.copy("data", "a", to=disk, recursive=True)
+disk.copy("a", "b", to=cloud, recursive=True)
+fs = fsspec.filesystem("azblob", connection_string=secret)
+cloud.close()
+fs.get(url + "/data/", folder + "/c", recursive=True)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on descriptors")
+@pytest.mark.parametrize("size", [600 << 10, MIB + 1])
+def test_trees_fit_in_the_256_descriptors_of_a_mac(tmp_path, size):
+    with CannedServer() as server:
+        server.seed("blob", Tree(400, (size,)))
+        arguments = [server.account.url("blob"), server.account.connection_string, tmp_path]
+        subprocess.run([sys.executable, "-c", FEW_DESCRIPTORS, *arguments], check=True)
+        assert len(server.stored("blob", "b/")) == 400
+    assert len(os.listdir(tmp_path / "a")) == len(os.listdir(tmp_path / "c")) == 400

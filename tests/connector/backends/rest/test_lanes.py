@@ -19,11 +19,11 @@ class Link:
     def __init__(self, monkeypatch):
         self.now, self.running = 1000.0, 0
         monkeypatch.setattr(lanes, "time", types.SimpleNamespace(monotonic=lambda: self.now))
-        self.lanes = lanes.Lanes(64)
+        self.lanes = lanes.Lanes()
         self.transfers = [asyncio.create_task(self._enter()) for _ in range(100)]
 
     async def _enter(self):
-        await self.lanes.enter()
+        await self.lanes.enter("big")
         self.running += 1
 
     async def carry(self, rate, seconds):
@@ -37,7 +37,7 @@ class Link:
     async def finish(self, count):
         self.running -= count
         for _ in range(count):
-            self.lanes.leave()
+            self.lanes.leave("big")
         await asyncio.sleep(0)
         return self.running
 
@@ -52,17 +52,36 @@ async def link(monkeypatch):
 
 @pytest.mark.parametrize(
     ("rate", "seconds", "width"),
-    [(0, 0, 8), (100 * KIB, 60, 8), (MIB, 60, 8), (3 * MIB, 60, 24), (60 * MIB, 0.005, 64)],
+    [(0, 0, 8), (100 * KIB, 60, 8), (MIB, 60, 8), (3 * MIB, 60, 24), (60 * MIB, 0.005, 100)],
 )
 async def test_the_width_follows_the_rate(link, rate, seconds, width):
     assert await link.carry(rate, seconds) == width
 
 
 async def test_a_link_that_slows_down_is_given_fewer_and_one_that_recovers_more(link):
-    assert await link.carry(50 * MIB, 5) == 64
+    assert await link.carry(8 * MIB, 5) == 64
     await link.carry(MIB / 2, 40)
     assert await link.finish(60) == 8
     assert await link.carry(50 * MIB, 0.5) == 40
+
+
+async def test_another_file_does_not_wait_for_the_parts_of_a_large_one(link):
+    await link.carry(MIB, 10)
+    others = [asyncio.create_task(link.lanes.enter(name)) for name in "abc"]
+    await asyncio.sleep(0)
+    assert [other.done() for other in others] == [True, True, False]
+    assert await link.finish(1) == 7
+    assert others[2].done()
+
+
+async def test_a_transfer_cancelled_as_it_is_let_in_gives_its_lane_back(link):
+    await link.carry(MIB, 10)
+    link.running -= 1
+    link.lanes.leave("big")
+    link.transfers[8].cancel()
+    link.transfers[9].cancel()
+    await asyncio.wait([link.transfers[10]], timeout=5)
+    assert link.running == 8
 
 
 @pytest.mark.parametrize("faulty", ["files"], indirect=True)
@@ -112,11 +131,11 @@ async def test_a_tree_of_large_files_starts_with_a_few(faulty, tmp_path):
         disk = storeconn.connect_async(tmp_path)
         moving = asyncio.create_task(client.copy("d", "d", to=disk, recursive=True))
         try:
-            while hold.fired < 8:
+            while hold.fired < 10:
                 await asyncio.sleep(0.01)
             for _ in range(5):
                 assert await client.exists("d/0.bin")
             held = hold.fired
         finally:
             go_on.set()
-        assert ((await moving).files, held) == (20, 8)
+        assert ((await moving).files, held) == (20, 10)

@@ -15,11 +15,10 @@ from typing import TypeVar, TypeVarTuple
 import attrs
 
 from storeconn import errors
-from storeconn.concurrency import disk_threads
+from storeconn.concurrency import disk_threads, tasks
 from storeconn.connector.backends import names
 from storeconn.connector.backends.local import disk, properties
 from storeconn.connector.backends.local.locks import locked
-from storeconn.connector.backends.local.reading import LocalReading
 from storeconn.connector.backends.local.upload import LocalUpload
 from storeconn.connector.backends.protocol import (
     MIB,
@@ -184,22 +183,50 @@ class LocalBackend(Backend):
     async def read(
         self, path: str, offset: int, length: int, version: Version, sink: Sink
     ) -> FileInfo:
-        with LocalReading(self, path, version, offset, length) as reading:
-            data = await reading.next(SMALL)
-            sink.opened(reading.info)
-            while data:
-                await sink.write(offset, data)
-                offset += len(data)
-                data = await reading.next(SMALL)
-            return reading.info
+        info, data = await self._piece(path, offset, min(length, SMALL), version)
+        sink.opened(info)
+        if data:
+            await sink.write(offset, data)
+        for start, size in tasks.spans(offset + SMALL, min(offset + length, info.size), SMALL):
+            await sink.write(start, (await self._piece(path, start, size, info))[1])
+        return info
 
     async def body(self, info: FileInfo, offset: int, length: int) -> Body:
         async def pieces() -> AsyncIterator[bytes]:
-            with LocalReading(self, info.path, info, offset, length) as reading:
-                while data := await reading.next(MIB // 2):
-                    yield data
+            for start, size in tasks.spans(offset, offset + length, MIB // 2):
+                yield (await self._piece(info.path, start, size, info))[1]
 
         return LazyBody(length, pieces)
+
+    async def _piece(
+        self, path: str, offset: int, length: int, version: Version
+    ) -> tuple[FileInfo, bytes]:
+        """Opens the file afresh, since a process may have as few as 256 descriptors."""
+
+        def read() -> tuple[FileInfo, bytes]:
+            # Without O_NONBLOCK, opening a pipe would wait for a writer.
+            with open(self.resolve(path), "rb", opener=_open_without_waiting) as file:
+                before = os.fstat(file.fileno())
+                info = self.describe(path, file.fileno(), before)
+                check_version(info, version)
+                wanted = max(0, min(length, info.size - offset))
+                file.seek(min(offset, info.size))
+                data = file.read(wanted)
+                unsized = not info.size and file.read(1)
+                after = os.fstat(file.fileno())
+            # Being renamed over changes only the change time, and leaves this version whole.
+            if len(data) != wanted or not disk.same_content(before, after):
+                raise changed(path)
+            if unsized:  # As under /proc. It would be copied as an empty file.
+                raise names.invalid(path, "it has content but no size; open it, and use upload()")
+            return info, data
+
+        try:
+            return await self.run("read", path, read)
+        except errors.NotFoundError:
+            if isinstance(version, FileInfo):
+                raise changed(path) from None
+            raise
 
     def begin_write(self, path: str, spec: WriteSpec, size: int | None) -> LocalUpload:
         return LocalUpload(self, path, spec, size)
@@ -283,3 +310,7 @@ class LocalBackend(Backend):
 
     async def create_container(self) -> None:
         await self.make_dir("")
+
+
+def _open_without_waiting(name: str, flags: int) -> int:
+    return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))

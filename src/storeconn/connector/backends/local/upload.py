@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from storeconn.connector.backends.local.backend import LocalBackend
 
 _MOST_BEHIND = 16 * MIB
+_HELD_WHOLE = MIB
+"""A file up to this size is opened only at its end: a tree of them needs few descriptors."""
 
 
 class LocalUpload:
@@ -37,6 +39,7 @@ class LocalUpload:
         self._whole: bytes | memoryview = b""
         self._backlog: deque[tuple[int, bytes | memoryview]] = deque()
         self._taken = self._written = 0
+        self._failure: Exception | None = None
         self._turn = threading.RLock()
         self._file: io.BufferedWriter | None = None
         self._litter: weakref.finalize[..., LocalUpload] | None = None
@@ -53,9 +56,12 @@ class LocalUpload:
         else:
             self._backlog.append((offset, body))
             self._taken += len(body)
-            behind = self._taken - self._written > _MOST_BEHIND or disk_threads.are_busy()
             # Only `bytes` cannot be changed by its owner once we have returned.
-            if behind or not isinstance(body, bytes):
+            may_wait = isinstance(body, bytes) and not self._failure
+            if may_wait and self._size is not None and self._size <= _HELD_WHOLE:
+                return
+            behind = self._taken - self._written > _MOST_BEHIND or disk_threads.are_busy()
+            if behind or not may_wait:
                 await self._backend.run("write", self._path, self._catch_up)
             elif len(self._backlog) == 1:
                 disk_threads.start(self._catch_up)
@@ -95,16 +101,22 @@ class LocalUpload:
         return self._file
 
     def _catch_up(self) -> None:
-        """Write the backlog. What fails stays in it, for the next step that waits to meet."""
         with self._turn:
-            while self._backlog:
-                offset, data = self._backlog[0]
-                file = self._open()
-                file.seek(offset)
-                file.write(data)
-                file.flush()  # Or a forked child would write the buffer again when it exits.
-                self._written += len(data)
-                self._backlog.popleft()
+            # Never tried again: a network drive reports an earlier write's failure only once.
+            if self._failure:
+                raise self._failure
+            try:
+                while self._backlog:
+                    offset, data = self._backlog[0]
+                    file = self._open()
+                    file.seek(offset)
+                    file.write(data)
+                    file.flush()  # Or a forked child would write the buffer again when it exits.
+                    self._written += len(data)
+                    self._backlog.popleft()
+            except Exception as error:
+                self._failure = error
+                raise
 
     def _publish(self, content: bytes | memoryview) -> FileInfo:
         with self._turn:

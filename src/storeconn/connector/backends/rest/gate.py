@@ -10,14 +10,14 @@ class Gate:
     def __init__(self, most: int) -> None:
         self._most = most
         self._width = float(most)
-        self.inside = 0
+        self._inside = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._round = 0
         self.successes = 0
 
     async def enter(self) -> int:
         """Wait for a place, and return the ticket that `overloaded` takes."""
-        if self._waiting or self.inside >= int(self._width):
+        if self._waiting or self._inside >= int(self._width):
             turn = asyncio.get_running_loop().create_future()
             self._waiting.append(turn)
             try:
@@ -27,25 +27,16 @@ class Gate:
                     self.leave()
                 raise
         else:
-            self.inside += 1
+            self._inside += 1
         return self._round
 
     def leave(self) -> None:
         """Give the place up."""
-        self.inside -= 1
-        if self._waiting:
-            self._admit()
-
-    def resize(self, width: float) -> None:
-        """Set the width. Whoever is inside stays."""
-        self._width = min(self._most, width)
-        self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and self.inside < int(self._width):
+        self._inside -= 1
+        while self._waiting and self._inside < int(self._width):
             turn = self._waiting.popleft()
             if not turn.done():
-                self.inside += 1
+                self._inside += 1
                 turn.set_result(None)
 
     def succeeded(self) -> None:
@@ -55,6 +46,6 @@ class Gate:
 
     def overloaded(self, ticket: int) -> None:
         """Narrow, once for all the requests that were in flight together."""
-        if ticket == self._round and self.inside > 1:
+        if ticket == self._round and self._inside > 1:
             self._round += 1
-            self._width = max(1.0, min(self._width, self.inside) / 2)
+            self._width = max(1.0, min(self._width, self._inside) / 2)

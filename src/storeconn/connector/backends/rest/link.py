@@ -41,7 +41,7 @@ class Pool:
     def __init__(self, link: Link) -> None:
         self._link = link
         self.gate = Gate(link.transport.max_connections)
-        self.lanes = Lanes(link.transport.max_connections)
+        self.lanes = Lanes()
         self.session = Session(link.transport, link.account.endpoint, self.lanes.moved)
         self.state: dict[object, Any] = {}
         self.farewells: dict[str, Request] = {}
@@ -113,7 +113,7 @@ class Link:
         gate = pool.gate
         successes = gate.successes
         if is_long := len(request.body) + request.reply_size >= LONG:
-            await pool.lanes.enter()
+            await pool.lanes.enter(request.path)
         ticket = None
         try:
             ticket = await gate.enter()
@@ -131,7 +131,7 @@ class Link:
             if ticket is not None:
                 gate.leave()
             if is_long:
-                pool.lanes.leave()
+                pool.lanes.leave(request.path)
         self._set_clock(reply, sent_at)
         if log.isEnabledFor(logging.DEBUG):
             log.debug("%s %s: %d", request.method, request.full_url(), reply.status)
