@@ -34,11 +34,20 @@ def memory_needed(file: FileInfo, binding: Binding) -> int:
 async def look_again(client: AsyncClient, file: FileInfo) -> FileInfo:
     """The file's properties now. Raises `Held` unless it is still the version that was listed."""
     try:
-        info = await client.head(file.path)
+        info = await _properties(client, file.path)
     except NotFoundError:
         raise Held("it is gone", gone=True) from None
     _check(file, info)
     return info
+
+
+async def _properties(client: AsyncClient, path: str) -> FileInfo:
+    """`head` would also look for a folder of that name, which slows a replica that trails."""
+    try:
+        async with client.open(path, "rb", prefetch=0) as reader:
+            return reader.info
+    except ConflictError:
+        return await client.head(path)
 
 
 async def fetch(

@@ -360,3 +360,19 @@ def test_a_file_on_its_last_chance_runs_alone(place, store):
 
     assert len(listener.poll().handled) == 4
     assert [each for each in company if "in/a.txt" in each] == [{"in/a.txt"}]
+
+
+def test_a_replica_that_trails_another_passes_its_files_without_listing(faulty):
+    names = [f"in/{number:02}.txt" for number in range(20)]
+    for name in names:
+        faulty.put(name, b"x")
+
+    def another_takes_them_all(_):
+        with faulty.direct.connect() as other:
+            other.delete_many(names)
+
+    faulty.proxy.faults.add(Fault("call", path="/claims/", callback=another_takes_them_all))
+    with faulty.connect() as store:
+        assert member(store, [], DELETE).poll().handled == []
+    asked = [each for each in faulty.proxy.requests if "19.txt" in each.url]
+    assert [each.method for each in asked] == ["HEAD"]
