@@ -83,7 +83,9 @@ def test_three_replicas(place, store, tmp_path_factory, count, fates):
     assert {path[:9] for path in whole(files(place))} == {f"done/{name[:4]}" for name in names}
     if not victims:
         assert (len(files(place)), records(place)) == (count, [])
-    assert not crowded or len(last_of) == 3
+    # Unlike Azure's, Azurite's 404 to a HEAD has no length, and so costs the connection. A busy
+    # Azurite is slow to accept new ones, so there a replica that falls behind may never catch up.
+    assert not crowded or len(last_of) >= (2 if place.kind == "blob" and not victims else 3)
 
 
 @only("local")
