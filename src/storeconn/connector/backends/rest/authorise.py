@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import threading
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -47,11 +48,16 @@ class KeyAuthoriser(Authoriser):
         context = PipelineContext(None)
         origin = len(account.endpoint.removesuffix(urlsplit(account.endpoint).path))
 
+        per_thread = threading.local()
+
         def sign(method: str, url: str, headers: dict[str, str]) -> None:
-            message = HttpRequest(method, url[origin:])  # It signs no host, but would parse one.
+            if not hasattr(per_thread, "request"):
+                per_thread.request = PipelineRequest(HttpRequest(method, url), context)
+            message = per_thread.request.http_request
+            message.method, message.url = method, url[origin:]  # No host is signed.
             # The policy sorts with a slow comparison, which sorted input calls half as often.
             message.headers = dict(sorted(headers.items()))
-            policy.on_request(PipelineRequest(message, context))
+            policy.on_request(per_thread.request)
             headers["Authorization"] = message.headers["Authorization"]
 
         self._sign = sign

@@ -21,7 +21,7 @@ from storeconn.connector.backends.protocol import (
 )
 from storeconn.connector.backends.rest import headers, sharing
 from storeconn.connector.backends.rest.account import Entra, Key
-from storeconn.connector.backends.rest.messages import API_VERSION, Action, Reply, Request
+from storeconn.connector.backends.rest.messages import API_VERSION, Action, Reply, Request, escaped
 from storeconn.connector.backends.rest.retry import Transient, outcome_unknown, retrying
 from storeconn.errors import (
     AlreadyExistsError,
@@ -62,7 +62,7 @@ class RestBackend(Backend):
     def url(self, path: str) -> str:
         """The URL of a file or directory."""
         key = self.root + path if path else self.root[:-1]
-        return f"{self.container_url}/{quote(key)}" if key else self.container_url
+        return f"{self.container_url}/{escaped(key)}" if key else self.container_url
 
     def request(self, method: str, action: Action, path: str, **query: str) -> Request:
         """A request about a file or directory."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,8 @@ from storeconn.connector.backends.protocol import Body
 
 API_VERSION = "2026-02-06"
 """The first in which Create File takes data."""
+
+_PLAIN = re.compile(r"[A-Za-z0-9_./-]*").fullmatch
 
 Action = Literal["read", "write", "delete", "list", "manage"]
 
@@ -47,7 +50,7 @@ class Request:
         """The URL with its query."""
         if not self.query:
             return self.url
-        pairs = (f"{name}={quote(value, safe='')}" for name, value in self.query.items())
+        pairs = [f"{name}={escaped(value, '')}" for name, value in self.query.items()]
         return f"{self.url}?{'&'.join(pairs)}"
 
 
@@ -58,6 +61,11 @@ class Reply:
     status: int
     headers: Mapping[str, str] = attrs.field(repr=False)
     body: bytes = attrs.field(default=b"", repr=False)
+
+
+def escaped(text: str, safe: str = "/") -> str:
+    """`quote`, which is slow to find that most names need nothing."""
+    return text if _PLAIN(text) and (safe or "/" not in text) else quote(text, safe)
 
 
 @lru_cache(maxsize=256)
