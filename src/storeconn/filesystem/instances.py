@@ -107,9 +107,9 @@ class Connected(AsyncFileSystem, metaclass=_Instances):  # type: ignore[misc]
         """Block until `call()` has finished on the filesystem's loop."""
         return running.wait_for(self.loop, call, timeout)
 
-    def _at_once(self, batch_size: int | None) -> int:
-        limit = batch_size or self.batch_size
-        return limit if limit and limit > 0 else running.AT_ONCE
+    def _at_once(self, batch_size: int | None, usual: int = running.AT_ONCE) -> int:
+        limit = batch_size or self.batch_size or usual
+        return limit if limit > 0 else running.AT_ONCE
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:

@@ -106,7 +106,7 @@ class Transfers(Contents):
                 await self._get_file(pair.source, pair.target, child)
 
         key = partial(_local_identity, root.case_sensitive if root else sys.platform == "linux")
-        limit = self._at_once(batch_size or self.batch_size or _DOWNLOADS_AT_ONCE)
+        limit = self._at_once(batch_size, _DOWNLOADS_AT_ONCE)
         await _run("get", pairs, get, key, callback, limit)
 
     async def _get_into(self, root: AsyncClient, pair: Pair, inside: str, callback: Any) -> None:
@@ -165,7 +165,7 @@ class Transfers(Contents):
             else:
                 await self._upload(pair.source, pair.target, child, spec)
 
-        limit = self._at_once(batch_size or self.batch_size or _UPLOADS_AT_ONCE)
+        limit = self._at_once(batch_size, _UPLOADS_AT_ONCE)
         await _run("put", pairs, put, self._identity, callback, limit)
 
     async def _cp_file(self, path1: Any, path2: Any, overwrite: bool = True, **_: Any) -> None:

@@ -36,7 +36,6 @@ class LocalUpload:
         self._path = path
         self._spec = spec
         self._size = size
-        self._whole: bytes | memoryview = b""
         self._backlog: deque[tuple[int, bytes | memoryview]] = deque()
         self._taken = self._written = 0
         self._failure: Exception | None = None
@@ -52,7 +51,8 @@ class LocalUpload:
                 await self.put(offset, piece)
                 offset += len(piece)
         elif len(body) == self._size:
-            self._whole = body  # Written when it is published, which saves a trip to a thread.
+            # Written when it is published, which saves a trip to a thread.
+            self._backlog.append((offset, body))
         else:
             self._backlog.append((offset, body))
             self._taken += len(body)
@@ -67,7 +67,7 @@ class LocalUpload:
                 disk_threads.start(self._catch_up)
 
     async def commit(self, size: int) -> FileInfo:
-        return await self._backend.run("write", self._path, self._publish, self._whole)
+        return await self._backend.run("write", self._path, self._publish)
 
     async def abort(self) -> None:
         self._aborted = True
@@ -118,12 +118,10 @@ class LocalUpload:
                 self._failure = error
                 raise
 
-    def _publish(self, content: bytes | memoryview) -> FileInfo:
+    def _publish(self) -> FileInfo:
         with self._turn:
             self._catch_up()
             with self._open() as file:
-                file.write(content)
-                file.flush()
                 # The kernel's coarse clock and a reused inode could repeat an earlier ETag.
                 os.utime(self._temporary, ns=(time.time_ns(),) * 2)
                 properties.store(self._path, file.fileno(), self._spec)

@@ -149,7 +149,7 @@ class Link:
 
     def _set_clock(self, reply: Reply, sent_at: float) -> None:
         try:
-            date = _timestamp(reply.headers["Date"])
+            date = parse_date(reply.headers["Date"]).timestamp()
         except (KeyError, ValueError):
             return
         # Date is cut to the second and was stamped before now, so the latest bound is the best,
@@ -188,15 +188,10 @@ def _http_date(second: int) -> str:
     return formatdate(second, usegmt=True)
 
 
-@lru_cache(maxsize=8)
-def _timestamp(date: str) -> float:
-    return parse_date(date).timestamp()
-
-
 def _retry_after(reply: Reply) -> float:
     text = reply.headers.get("Retry-After", "0")
     with contextlib.suppress(ValueError):
         return max(0.0, float(text))
     with contextlib.suppress(ValueError):
-        return max(0.0, _timestamp(text) - time.time())
+        return max(0.0, parse_date(text).timestamp() - time.time())
     return 0
