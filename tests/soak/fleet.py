@@ -1,6 +1,7 @@
 """The three replicas of a soak: starting them, hearing from them and killing them."""
 
 import contextlib
+import itertools
 import threading
 
 import psutil
@@ -12,8 +13,8 @@ from tests.support.crashes import process_context
 class Fleet:
     """A context manager. The first replica is never killed, and the other two take turns."""
 
-    def __init__(self, job, ledger, log, on_delivery):
-        self._job = (*job, log)
+    def __init__(self, jobs, ledger, log, on_delivery):
+        self._jobs = itertools.cycle((*job, log) for job in jobs)
         self._ledger = ledger
         self._on_delivery = on_delivery
         self._lines = {}
@@ -64,7 +65,7 @@ class Fleet:
     def _start(self, *, survivor):
         context = process_context()
         ours, theirs = context.Pipe()
-        replica = context.Process(target=replicate, args=(*self._job, theirs))
+        replica = context.Process(target=replicate, args=(*next(self._jobs), theirs))
         with theirs:
             replica.start()
         self._lines[replica] = ours

@@ -35,17 +35,15 @@ def soak(kind, files, seconds, logs):
     """Soak `files`, `blob` or `events`, and return the ledger. No file begins after `seconds`."""
     sys.addaudithook(stay_on_this_machine)
     ledger, began = Ledger(files), time.monotonic()
+    service = "blob" if kind == "events" else kind
     with (
-        _servers(kind) as (server, front, *queues),
-        scratch_container("blob" if queues else kind, server.connection_string) as place,
+        _servers(kind) as (server, fronts, routes),
+        scratch_container(service, server.connection_string) as place,
     ):
         requests = itertools.count()
-        faults = [
-            each.faults.add(fault) for each in (front, *queues) for fault in _faults(requests)
-        ]
-        secret = front.connection_string
-        settings = {"connection_string": queues[0].reroute(secret) if queues else secret}
-        options = _WITH_EVENTS if queues else {"polling_interval": 1}
+        faults = [front.faults.add(fault) for front in fronts for fault in _faults(requests)]
+        options = _WITH_EVENTS if kind == "events" else {"polling_interval": 1}
+        jobs = [(place.url, {"connection_string": route}, options) for route in routes]
         finished = set()
 
         def on_delivery(version):
@@ -56,11 +54,9 @@ def soak(kind, files, seconds, logs):
 
         with (
             Producers(place, ledger) as producers,
-            Fleet(
-                (place.url, settings, options), ledger, logs / f"{kind}.log", on_delivery
-            ) as fleet,
+            Fleet(jobs, ledger, logs / f"{kind}.log", on_delivery) as fleet,
         ):
-            _drive(place, ledger, producers, fleet, finished, began + seconds)
+            _drive(kind, place, ledger, producers, fleet, finished, began + seconds)
         ledger.requests = next(requests)
         for fault in faults:
             ledger.faults[fault.kind] += fault.fired
@@ -73,22 +69,26 @@ def soak(kind, files, seconds, logs):
 
 @contextlib.contextmanager
 def _servers(kind):
-    """The server, and where faults are injected. The Files emulator needs no proxy for that."""
+    """The server, those that inject faults, and connection strings for replicas to take in turn."""
     if kind == "files":
         with FilesEmulator(log_size=1) as server:
-            yield server, server
+            yield server, [server], [server.connection_string]
     elif kind == "events":
         chances = dict.fromkeys(("drop", "repeat", "reorder"), _EVENTS_FAULTED)
-        # With no filter, the group's own writes come back as events too.
         with (
             Azurite(queue=True) as server,
             EventGrid(server, _WITH_EVENTS["events"], log=False, **chances) as grid,
             FaultProxy(server, service="queue", log=False) as queues,
+            FaultProxy(server, log=False) as plain,
         ):
-            yield grid, grid, queues
+            # The writes of one replica in five come back as events, as they do with no filter.
+            # Those of all would double the requests that Azurite has to serve.
+            turns = (plain, grid, plain, plain, plain)
+            routes = [queues.reroute(each.connection_string) for each in turns]
+            yield grid, [grid, queues, plain], routes
     else:
         with Azurite() as server, FaultProxy(server, log=False) as proxy:
-            yield server, proxy
+            yield server, [proxy], [proxy.connection_string]
 
 
 def _faults(requests):
@@ -108,7 +108,7 @@ def _faults(requests):
         yield Fault(kind, probability=chance, seed=place, when=when, **more)
 
 
-def _drive(place, ledger, producers, fleet, finished, deadline):
+def _drive(kind, place, ledger, producers, fleet, finished, deadline):
     """Feed the folder and kill replicas until every file is sent and the folder is empty."""
     started = progress = 0
     killed_at = moved_at = time.monotonic()
@@ -124,7 +124,7 @@ def _drive(place, ledger, producers, fleet, finished, deadline):
             ledger.memory.append(fleet.survivor_memory())
         if done > progress:
             if done // 1000 > progress // 1000:
-                print(f"{place.kind}: {done:,} of {ledger.files:,}", file=sys.stderr)
+                print(f"{kind}: {done:,} of {ledger.files:,}", file=sys.stderr)
             progress, moved_at = done, now
         # A replica that is still starting has nothing to lose, so it gets longer.
         patience = 1 if fleet.victim_is_at_work else 2 if done >= wanted else 6
