@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from storeconn import DELETE, REMEMBER, FileInfo, Listener
-from storeconn.trigger.group.records import digest, file_record_name
+from storeconn.trigger.records import digest, file_record_name
 from tests.benchmarks.listener import SMALL, SPAWN, connect
 from tests.benchmarks.rig.canned import CannedServer
 from tests.benchmarks.rig.entries import Entry

@@ -24,7 +24,7 @@ from storeconn import DELETE, REMEMBER, Listener, Move
 from storeconn.concurrency import tasks
 from storeconn.testing import Azurite, FaultProxy, FilesEmulator
 from storeconn.trigger.discovery.readiness import version_of
-from storeconn.trigger.group.records import digest, file_record_name
+from storeconn.trigger.records import digest, file_record_name
 from tests.benchmarks.rig.account import Link
 from tests.benchmarks.rig.canned import CannedServer
 

@@ -8,9 +8,9 @@ import attrs
 import pytest
 
 from storeconn import DELETE, FileInfo, Listener, Retry, connect_async
-from storeconn.trigger.folders import Spelling
+from storeconn.trigger.config.folders import Spelling
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.handlers.registry import Registry
-from storeconn.trigger.options import Options
 
 NOON = datetime(2027, 1, 2, 12, tzinfo=UTC)
 NO_RETRY = Retry(attempts=1)

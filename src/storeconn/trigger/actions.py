@@ -13,19 +13,14 @@ import attrs
 from storeconn.connector import AsyncClient, Client, address_of
 from storeconn.errors import ConfigError
 from storeconn.info import FileInfo
-from storeconn.trigger.folders import folder_path, prefix_of, split_extension
+from storeconn.trigger.config.folders import folder_path, prefix_of, split_extension
+from storeconn.trigger.config.validation import check_flag
 
 # Leaves room for the stamp within the 255 characters or bytes that a name may have.
 _LONGEST_STEM = 190
 _STAMP = re.compile(r"\.\d{8}T\d{6}Z-[0-9a-f]{6}(?=\.|\Z)")
 # The codes that mean the same on every system and in every locale, with the digits of each.
 _DATE_CODES = dict(zip("YGjymdHMSVUWuw", "44322222222211", strict=True))
-
-
-def check_flag(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    """Refuse text for a switch: from an environment variable, "false" would be true."""
-    if value not in (True, False):
-        raise ConfigError(f"{field.name} must be True or False, not {value!r}.")
 
 
 class Simple(enum.Enum):

@@ -14,20 +14,20 @@ from storeconn.concurrency.bridge import CallerThread
 from storeconn.connector import AsyncClient, Client
 from storeconn.errors import ConfigError
 from storeconn.trigger.actions import Action
-from storeconn.trigger.folders import Spelling
+from storeconn.trigger.config.folders import Spelling
+from storeconn.trigger.config.options import BACKFILL_INTERVAL, POLLING_INTERVAL, Options, Service
 from storeconn.trigger.handlers.bindings import Kind
 from storeconn.trigger.handlers.decorators import Decorator, F
 from storeconn.trigger.handlers.registry import Registry
 from storeconn.trigger.log import logger
 from storeconn.trigger.monitoring.expectations import Expectations
+from storeconn.trigger.monitoring.stats import ListenerStats, PollReport
 from storeconn.trigger.monitoring.status import ListenerStatus, status_of
 from storeconn.trigger.monitoring.status_ports import StatusPorts
-from storeconn.trigger.options import BACKFILL_INTERVAL, POLLING_INTERVAL, Options, Service
 from storeconn.trigger.poller import Poller
 from storeconn.trigger.running.session import Session
 from storeconn.trigger.running.signals import stopping_on_signals
 from storeconn.trigger.running.waiting import wait_for
-from storeconn.trigger.stats import ListenerStats, PollReport
 
 T = TypeVar("T")
 

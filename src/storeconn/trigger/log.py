@@ -10,7 +10,7 @@ from storeconn.errors import (
     QuotaExceededError,
     ServiceError,
 )
-from storeconn.trigger.outcomes import Ending
+from storeconn.trigger.handlers.outcomes import Ending
 
 logger = logging.getLogger("storeconn.trigger")
 

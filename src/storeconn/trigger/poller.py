@@ -13,31 +13,31 @@ from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient, event_queue
 from storeconn.errors import Error
 from storeconn.trigger.actions import REMEMBER
-from storeconn.trigger.backlog import Backlog, Entry, Result, Stage
+from storeconn.trigger.config.folders import UNGROUPED, prefix_of
+from storeconn.trigger.config.options import POLLING_INTERVAL
 from storeconn.trigger.delivery.context import Context
 from storeconn.trigger.delivery.disposal import Disposer
 from storeconn.trigger.delivery.limiter import Limiter
 from storeconn.trigger.delivery.pipeline import Pipeline
 from storeconn.trigger.discovery import fairness
+from storeconn.trigger.discovery.backlog import Backlog, Entry, Result, Stage, Status
 from storeconn.trigger.discovery.candidates import Offer, Tracker
 from storeconn.trigger.discovery.listing import FolderListing
+from storeconn.trigger.discovery.poll_queue import Turns
 from storeconn.trigger.discovery.readiness import Wait
 from storeconn.trigger.discovery.recheck import release_stale_lease
 from storeconn.trigger.events.backfill import backfill
 from storeconn.trigger.events.lookups import Lookups
 from storeconn.trigger.events.source import EventSource, QueueHealth
-from storeconn.trigger.folders import UNGROUPED, prefix_of
 from storeconn.trigger.group import Group
-from storeconn.trigger.group.records import Records
 from storeconn.trigger.handlers.registry import Registry
 from storeconn.trigger.log import ListenerLog
 from storeconn.trigger.monitoring.expectations import Expectations
 from storeconn.trigger.monitoring.metrics import Monitor
-from storeconn.trigger.options import POLLING_INTERVAL
-from storeconn.trigger.poll_queue import Turns
+from storeconn.trigger.monitoring.stats import Counters, PollReport
+from storeconn.trigger.records import Records
 from storeconn.trigger.running.pauses import Pauses
 from storeconn.trigger.running.session import Session
-from storeconn.trigger.stats import Counters, PollReport, Status
 
 # With events: so that listings begin less than a minute apart while the queue is down.
 LISTING_WHILE_DOWN = 55

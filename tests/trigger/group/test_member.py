@@ -16,9 +16,9 @@ from storeconn.testing import Fault
 from storeconn.trigger.discovery.readiness import version_of
 from storeconn.trigger.group.claims import Claims, History, history_of
 from storeconn.trigger.group.heartbeat import Heartbeat
-from storeconn.trigger.group.records import ClaimRecord, Records, ReplicaRecord, digest
+from storeconn.trigger.handlers.outcomes import Ending
 from storeconn.trigger.log import ListenerLog
-from storeconn.trigger.outcomes import Ending
+from storeconn.trigger.records import ClaimRecord, Records, ReplicaRecord, digest
 from tests.trigger.kit import NO_RETRY, files, only, put_aged, records, until, watch
 
 CLAIM = ClaimRecord("in/a.txt", "v1", "c1", "dead", 0.0)

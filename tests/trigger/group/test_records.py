@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import storeconn
 from storeconn import DELETE, ConfigError, RetryLater
 from storeconn.trigger.discovery.readiness import version_of
-from storeconn.trigger.group.records import (
+from storeconn.trigger.records import (
     ClaimRecord,
     FileRecord,
     NoteRecord,

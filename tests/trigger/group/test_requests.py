@@ -7,8 +7,8 @@ import pytest
 
 from storeconn import DELETE, REMEMBER, RetryLater
 from storeconn.testing import Fault
-from storeconn.trigger.group.records import Records
 from storeconn.trigger.group.subfolders import Subfolders
+from storeconn.trigger.records import Records
 from tests.trigger.kit import NO_RETRY, after_each_listing, files, records, watch
 
 PATHS = [f"in/{number:02}.txt" for number in range(16)]

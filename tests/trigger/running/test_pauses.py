@@ -5,7 +5,7 @@ import time
 import pytest
 
 from storeconn import DELETE, ConfigError, InvalidPathError
-from storeconn.trigger.folders import Spelling
+from storeconn.trigger.config.folders import Spelling
 from storeconn.trigger.running.pauses import Pauses
 from tests.trigger.kit import (
     collecting,

@@ -20,13 +20,13 @@ from storeconn.errors import (
     NotFoundError,
 )
 from storeconn.info import FileInfo
-from storeconn.trigger import patterns
 from storeconn.trigger.actions import dated_pattern, unstamped
+from storeconn.trigger.config import validation
+from storeconn.trigger.config.folders import Spelling
+from storeconn.trigger.config.markers import MarkerRule, marker_rule
 from storeconn.trigger.delivery import reasons
 from storeconn.trigger.discovery.fairness import by_age
 from storeconn.trigger.discovery.listing import look, released_by
-from storeconn.trigger.folders import Spelling
-from storeconn.trigger.markers import MarkerRule, marker_rule
 
 _USUAL_ENDINGS = (".done", ".ok", ".ready")
 # A listener writes a reason just before its file arrives.
@@ -75,8 +75,8 @@ class _Replay:
         self._source, self._dates, self._target, self._options = source, dates, target, options
         self._from, self._to = source.client.aio, target.client.aio
         self._spelling = spelling = Spelling(self._to.case_sensitive)
-        self._names = patterns.name_pattern(options.file_name_pattern)
-        self._paths = patterns.path_pattern(options.path_pattern)
+        self._names = validation.name_pattern(options.file_name_pattern)
+        self._paths = validation.path_pattern(options.path_pattern)
         self._given = marker_rule(options.done_marker, options.folder_marker, spelling)
         usual = [
             MarkerRule("", by, end, spelling) for by in ("name", "stem") for end in _USUAL_ENDINGS

@@ -11,7 +11,7 @@ from storeconn.errors import ConfigError, ContentBindingError, QuotaExceededErro
 from storeconn.formats import Decoder
 from storeconn.info import FileInfo
 from storeconn.trigger.handlers.bindings import Binding
-from storeconn.trigger.outcomes import RetryLater
+from storeconn.trigger.handlers.outcomes import RetryLater
 
 
 class Content:

@@ -12,10 +12,10 @@ from storeconn.trigger.delivery.limiter import Limiter
 from storeconn.trigger.delivery.preload import Preloads
 from storeconn.trigger.discovery.candidates import FileState
 from storeconn.trigger.group import Group
+from storeconn.trigger.handlers.outcomes import Outcome
 from storeconn.trigger.handlers.registry import Registry
 from storeconn.trigger.handlers.signatures import Signature
 from storeconn.trigger.log import ListenerLog, logger
-from storeconn.trigger.outcomes import Outcome
 from storeconn.trigger.running.pauses import Pauses
 from storeconn.trigger.running.session import Call, Session
 

@@ -24,6 +24,7 @@ from storeconn.trigger.actions import (
     stamped_path,
     target_client,
 )
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.delivery import reasons
 from storeconn.trigger.discovery.candidates import FileState
 from storeconn.trigger.discovery.fairness import by_age
@@ -32,7 +33,6 @@ from storeconn.trigger.discovery.listing import look, released_by
 from storeconn.trigger.discovery.readiness import unchanged
 from storeconn.trigger.handlers.registry import Handler
 from storeconn.trigger.log import logger
-from storeconn.trigger.options import Options
 
 OVERWRITTEN = "it has been overwritten, and the new version stays"
 _ROUNDS = 20

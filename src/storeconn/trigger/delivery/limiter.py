@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import attrs
 
-from storeconn.trigger.backlog import Place
+from storeconn.trigger.discovery.backlog import Place
 
 _FILES_AHEAD = 64
 _ACTIONS_BEHIND = 64

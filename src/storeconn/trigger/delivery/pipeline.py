@@ -8,7 +8,6 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any
 
 from storeconn.errors import Error
-from storeconn.trigger.backlog import DEFERRED, NEXT_POLL, PAUSED, Backlog, Entry, Result, Stage
 from storeconn.trigger.delivery.content import Content
 from storeconn.trigger.delivery.context import Context
 from storeconn.trigger.delivery.fetch import memory_needed
@@ -16,12 +15,21 @@ from storeconn.trigger.delivery.isolation import Hold
 from storeconn.trigger.delivery.limiter import Reservation
 from storeconn.trigger.delivery.preload import worth_preloading
 from storeconn.trigger.delivery.steps import Delivery
+from storeconn.trigger.discovery.backlog import (
+    DEFERRED,
+    NEXT_POLL,
+    PAUSED,
+    Backlog,
+    Entry,
+    Result,
+    Stage,
+    Status,
+)
 from storeconn.trigger.discovery.listing import FolderListing
 from storeconn.trigger.discovery.readiness import settle_wait
 from storeconn.trigger.log import logger
 from storeconn.trigger.monitoring.metrics import Monitor
 from storeconn.trigger.running.session import Stopped
-from storeconn.trigger.stats import Status
 
 
 class Pipeline:

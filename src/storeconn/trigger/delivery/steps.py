@@ -8,7 +8,6 @@ import traceback
 from storeconn.errors import ConflictError, Error
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import REMEMBER, Action, Move, destination, for_marker
-from storeconn.trigger.backlog import DEFERRED, NEXT_POLL, NO_WORKER, Entry, Result
 from storeconn.trigger.delivery.content import Content
 from storeconn.trigger.delivery.context import Context
 from storeconn.trigger.delivery.disposal import OVERWRITTEN
@@ -16,11 +15,18 @@ from storeconn.trigger.delivery.fetch import fetch, memory_needed
 from storeconn.trigger.delivery.isolation import Hold
 from storeconn.trigger.delivery.limiter import GiveBack, Reservation
 from storeconn.trigger.delivery.reasons import reason_text
+from storeconn.trigger.discovery.backlog import (
+    DEFERRED,
+    NEXT_POLL,
+    NO_WORKER,
+    Entry,
+    Result,
+    Status,
+)
 from storeconn.trigger.discovery.readiness import marker_wait
 from storeconn.trigger.discovery.recheck import Held, look_again
 from storeconn.trigger.group import Claim
-from storeconn.trigger.log import logger
-from storeconn.trigger.outcomes import (
+from storeconn.trigger.handlers.outcomes import (
     Ending,
     Outcome,
     action_for,
@@ -29,8 +35,8 @@ from storeconn.trigger.outcomes import (
     outcome_of_report,
     retry_wait,
 )
+from storeconn.trigger.log import logger
 from storeconn.trigger.running.session import Stopped
-from storeconn.trigger.stats import Status
 
 # A download that has waited this many seconds for its handler may be of a file since withdrawn.
 _STALE_DOWNLOAD = 10

@@ -8,6 +8,7 @@ import attrs
 from storeconn.errors import Error
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import Action
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.fairness import by_age
 from storeconn.trigger.discovery.filters import is_too_old, is_wanted
 from storeconn.trigger.discovery.readiness import (
@@ -18,11 +19,10 @@ from storeconn.trigger.discovery.readiness import (
     version_of,
     vouches_for,
 )
+from storeconn.trigger.handlers.outcomes import Ending, Outcome
 from storeconn.trigger.handlers.registry import Handler
 from storeconn.trigger.handlers.routing import route
 from storeconn.trigger.log import logger
-from storeconn.trigger.options import Options
-from storeconn.trigger.outcomes import Ending, Outcome
 
 
 @attrs.define(eq=False)
@@ -118,14 +118,14 @@ class Tracker:
             clock: The monotonic time.
         """
         options, before = self._options, self.known
-        fold, rule = options.spelling.fold, options.markers
+        fold = options.spelling.fold
         self.known = {} if complete else before
         markers: dict[str, FileState] = {}
         wanted: list[FileInfo] = []
         for file in files:
             if remembered and remembered.get(file.path) == version_of(file):
                 continue
-            is_marker = rule is not None and rule.is_marker(file.path)
+            is_marker = options.is_marker(file.path)
             if is_too_old(file, options) or not (
                 is_marker or is_wanted(file.path, options, handlers)
             ):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from storeconn.connector import AsyncClient
 from storeconn.errors import ConflictError, InvalidPathError, NotFoundError
-from storeconn.trigger.folders import UNGROUPED
-from storeconn.trigger.options import Options
+from storeconn.trigger.config.folders import UNGROUPED
+from storeconn.trigger.config.options import Options
 
 _FORMAT = 1
 # A sender makes a folder some time before it writes there.

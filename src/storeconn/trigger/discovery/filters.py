@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from storeconn.info import FileInfo
 from storeconn.patterns import any_name
+from storeconn.trigger.config.options import Options
+from storeconn.trigger.config.validation import Pattern
 from storeconn.trigger.discovery.readiness import LATE_STAMP
 from storeconn.trigger.handlers.registry import Handler
-from storeconn.trigger.options import Options
-from storeconn.trigger.patterns import Pattern
 
 TEMPORARY_FILES = (
     *("*.filepart", "*.part", "*.partial", "*.tmp", "*.crdownload"),
@@ -24,8 +24,8 @@ def is_too_old(file: FileInfo, options: Options) -> bool:
         return False
     if not file.last_modified.microsecond:
         since = since.replace(microsecond=0)  # Azure drops the fraction from a file's time.
-    is_marker = options.markers is not None and options.markers.is_marker(file.path)
-    return file.last_modified + (LATE_STAMP if is_marker else timedelta()) < since
+    margin = LATE_STAMP if options.is_marker(file.path) else timedelta()
+    return file.last_modified + margin < since
 
 
 def is_wanted(path: str, options: Options, handlers: Iterable[Handler] = ()) -> bool:

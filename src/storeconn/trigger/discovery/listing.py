@@ -17,13 +17,13 @@ from storeconn.errors import (
 )
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import Action, Move, seen_from, undated
+from storeconn.trigger.config.folders import RESERVED, prefix_of
+from storeconn.trigger.config.markers import MarkerRule
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.empty_folders import EmptyFolders, parents
 from storeconn.trigger.discovery.filters import is_too_old
 from storeconn.trigger.discovery.recheck import properties
-from storeconn.trigger.folders import RESERVED, prefix_of
 from storeconn.trigger.log import ListenerLog, logger
-from storeconn.trigger.markers import MarkerRule
-from storeconn.trigger.options import Options
 
 # An idle poll of a share should cost only its listing.
 _TRUST_FOLDER_FOR = 600

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from storeconn.errors import ConflictError
 from storeconn.info import FileInfo
-from storeconn.trigger.options import Options
+from storeconn.trigger.config.options import Options
 
 _ZERO_BLOCK = bytes(4)
 # A share stamps a file when its SMB handle closes, and Linux puts off the close: by one second,

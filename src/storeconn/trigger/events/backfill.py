@@ -80,17 +80,17 @@ class _Backfill:
 
     async def _take(self, page: list[FileInfo]) -> None:
         options, receipts = self._lookups.options, self._receipts
-        rule, handlers = options.markers, self._pipeline.context.registry.handlers
+        handlers = self._pipeline.context.registry.handlers
         for file in page:
             self.count += 1
             if not self.count % _STEP:
                 await asyncio.sleep(_REST)
             if receipts is not None and receipts.cross_off(file):
                 continue
-            if (rule and rule.is_marker(file.path)) or is_wanted(file.path, options, handlers):
+            if options.is_marker(file.path) or is_wanted(file.path, options, handlers):
                 self._files[file.path] = file
         # A single poll reports every file, and a file must be offered together with its marker.
-        if len(self._files) >= _BATCH and rule is None and not self._pipeline.once:
+        if len(self._files) >= _BATCH and options.markers is None and not self._pipeline.once:
             await self._deliver_batch()
 
     async def _deliver_batch(self) -> None:

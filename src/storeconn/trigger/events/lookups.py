@@ -18,15 +18,15 @@ from storeconn.concurrency import tasks
 from storeconn.errors import Error
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import Action
-from storeconn.trigger.backlog import DEFERRED, PAUSED, Backlog, Entry, Result, Stage
+from storeconn.trigger.config.options import POLLING_INTERVAL, Options
 from storeconn.trigger.delivery.pipeline import Pipeline
+from storeconn.trigger.discovery.backlog import DEFERRED, PAUSED, Backlog, Entry, Result, Stage
 from storeconn.trigger.discovery.candidates import FileState, Offer, Tracker
 from storeconn.trigger.discovery.filters import is_wanted
 from storeconn.trigger.discovery.listing import FolderListing
 from storeconn.trigger.discovery.readiness import Wait, unchanged, version_of
 from storeconn.trigger.events.hints import Hint, if_mangled
 from storeconn.trigger.monitoring.metrics import Monitor
-from storeconn.trigger.options import POLLING_INTERVAL, Options
 
 # Files that events tell of go before all that a listing has found, and keep their own order.
 _HEAD_START = timedelta(days=36_500)
@@ -71,7 +71,7 @@ class Lookups:
             state is None
             or state.is_finished
             or path in self.backlog.unrouted
-            or self._is_marker(path)
+            or self.options.is_marker(path)
         )
 
     async def follow(
@@ -196,7 +196,7 @@ class Lookups:
         registry, path = pipeline.context.registry, hint.path
         if not (
             hint.is_prefix
-            or self._is_marker(path)
+            or self.options.is_marker(path)
             or is_wanted(path, self.options, registry.handlers)
         ):
             return []
@@ -231,9 +231,6 @@ class Lookups:
     def _note(self, files: Iterable[FileInfo]) -> None:
         if self._seen_meanwhile is not None:
             self._seen_meanwhile.update((file.path, version_of(file)) for file in files)
-
-    def _is_marker(self, path: str) -> bool:
-        return self.options.markers is not None and self.options.markers.is_marker(path)
 
 
 def _was_tried(entry: Entry) -> bool:

@@ -14,13 +14,13 @@ import attrs
 from storeconn.concurrency import tasks
 from storeconn.connector import EventQueue
 from storeconn.errors import ContentBindingError, Error, ServiceError
-from storeconn.trigger.backlog import PAUSED, Entry, Stage
+from storeconn.trigger.config.options import POLLING_INTERVAL
 from storeconn.trigger.delivery.pipeline import Pipeline
+from storeconn.trigger.discovery.backlog import PAUSED, Entry, Stage
 from storeconn.trigger.events.held_messages import LONGEST_HIDING, HeldMessages, Taken
 from storeconn.trigger.events.hints import Hint, Origin, hints_in
 from storeconn.trigger.events.lookups import Lookups, Turns
 from storeconn.trigger.log import logger
-from storeconn.trigger.options import POLLING_INTERVAL
 from storeconn.trigger.running.session import Stopped
 
 PROBE_LIFETIME = timedelta(minutes=5)

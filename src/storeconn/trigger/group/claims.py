@@ -13,7 +13,9 @@ import attrs
 
 from storeconn.errors import AlreadyExistsError, Error, OutcomeUnknownError
 from storeconn.trigger.group.heartbeat import Heartbeat
-from storeconn.trigger.group.records import (
+from storeconn.trigger.handlers.outcomes import Ending
+from storeconn.trigger.log import ListenerLog
+from storeconn.trigger.records import (
     ClaimRecord,
     FileRecord,
     NoteRecord,
@@ -23,8 +25,6 @@ from storeconn.trigger.group.records import (
     digest,
     file_record_name,
 )
-from storeconn.trigger.log import ListenerLog
-from storeconn.trigger.outcomes import Ending
 
 _DEATHS_IN_COMPANY = 2
 # A record holds no time much later than this.

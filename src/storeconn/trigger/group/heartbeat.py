@@ -6,9 +6,9 @@ import time
 
 from storeconn.concurrency.background import background_loop
 from storeconn.errors import Error
-from storeconn.trigger.group.records import Records, ReplicaRecord
+from storeconn.trigger.handlers.outcomes import Ending
 from storeconn.trigger.log import ListenerLog
-from storeconn.trigger.outcomes import Ending
+from storeconn.trigger.records import Records, ReplicaRecord
 
 _BEATS_PER_TIMEOUT = 4
 # The rest of the timeout is the margin for a request that is sent on the strength of a check.

@@ -9,18 +9,18 @@ from collections.abc import AsyncIterator
 from storeconn.connector import AsyncClient
 from storeconn.errors import Error, ServiceError
 from storeconn.info import FileInfo
+from storeconn.trigger.config.folders import RESERVED
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.readiness import version_of
 from storeconn.trigger.discovery.recheck import Held, look_again
-from storeconn.trigger.folders import RESERVED
 from storeconn.trigger.group.claims import Claim, Claims
 from storeconn.trigger.group.heartbeat import Heartbeat
 from storeconn.trigger.group.receipts import Receipts
-from storeconn.trigger.group.records import NoteRecord, Records, digest
 from storeconn.trigger.group.subfolders import Subfolders
 from storeconn.trigger.group.sweep import sweep_claims
+from storeconn.trigger.handlers.outcomes import Ending
 from storeconn.trigger.log import ListenerLog
-from storeconn.trigger.options import Options
-from storeconn.trigger.outcomes import Ending
+from storeconn.trigger.records import NoteRecord, Records, digest
 from storeconn.trigger.running.session import Session, Stopped
 
 _SWEEP_EVERY = 3600

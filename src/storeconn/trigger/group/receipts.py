@@ -10,9 +10,10 @@ from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import NotFoundError
 from storeconn.info import FileInfo
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.filters import is_wanted
 from storeconn.trigger.discovery.readiness import version_of
-from storeconn.trigger.group.records import (
+from storeconn.trigger.records import (
     FileRecord,
     NoteRecord,
     Records,
@@ -20,7 +21,6 @@ from storeconn.trigger.group.records import (
     digest,
     file_record_name,
 )
-from storeconn.trigger.options import Options
 
 _WORTH_A_LISTING = 100
 _LIST_EVERY = 3600

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from storeconn.errors import Error
-from storeconn.trigger.group.records import Records, Subfolder
+from storeconn.trigger.records import Records, Subfolder
 
 _ABOUT_FILES: frozenset[Subfolder] = frozenset({"receipts", "owed"})
 

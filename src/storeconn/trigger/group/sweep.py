@@ -4,7 +4,7 @@ from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.trigger.group.claims import Claims, chain_of
 from storeconn.trigger.group.receipts import Receipts
-from storeconn.trigger.group.records import ClaimRecord, Records, ReplicaRecord, Stored
+from storeconn.trigger.records import ClaimRecord, Records, ReplicaRecord, Stored
 
 
 async def sweep_claims(claims: Claims, receipts: Receipts, source: AsyncClient) -> bool:

@@ -18,10 +18,10 @@ from storeconn.trigger.actions import (
     target_client,
     undated,
 )
+from storeconn.trigger.config.options import Options
+from storeconn.trigger.config.validation import check_count, name_pattern, path_pattern
 from storeconn.trigger.handlers.bindings import Binding, Kind, choose_binding
 from storeconn.trigger.handlers.signatures import Signature, read_signature
-from storeconn.trigger.options import Options, check_count
-from storeconn.trigger.patterns import name_pattern, path_pattern
 
 
 @attrs.frozen

@@ -1,6 +1,5 @@
 """Notices when files that ought to keep coming have stopped."""
 
-import math
 import re
 import time
 from collections.abc import Collection, Iterable
@@ -16,13 +15,13 @@ from storeconn.errors import (
     QuotaExceededError,
     ServiceError,
 )
-from storeconn.trigger import patterns
+from storeconn.trigger.config import validation
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.candidates import FileState
 from storeconn.trigger.discovery.readiness import version_of
-from storeconn.trigger.group.records import ArrivalRecord, Records, digest
 from storeconn.trigger.log import ListenerLog
 from storeconn.trigger.monitoring.status import Overdue
-from storeconn.trigger.options import Options
+from storeconn.trigger.records import ArrivalRecord, Records, digest
 
 _PASSING = (ServiceError, OutcomeUnknownError, QuotaExceededError)
 
@@ -57,15 +56,10 @@ class Expectations:
 
     def add(self, pattern: str | re.Pattern[str], every: float) -> None:
         """Check an expectation, and start its clock."""
-        if (compiled := patterns.path_pattern(pattern)) is None or not compiled.pattern:
+        if (compiled := validation.path_pattern(pattern)) is None or not compiled.pattern:
             raise ConfigError("expect() takes a regular expression for a path, such as 'acme/.*'.")
         self._options.check_path_pattern(compiled)
-        if (
-            isinstance(every, bool)
-            or not isinstance(every, int | float)
-            or not 0 < every < math.inf
-        ):
-            raise ConfigError(f"every must be a number of seconds, more than 0, not {every!r}.")
+        validation.check_seconds("every", every, positive=True)
         if any(each.pattern.pattern == compiled.pattern for each in self.all):
             raise ConfigError(f"{compiled.pattern!r} is already expected. Give a pattern once.")
         self.all += (Expectation(compiled, every),)

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from storeconn.telemetry import recorder
 from storeconn.telemetry.instruments import BUCKETS, Instrument
-from storeconn.trigger.backlog import DEFERRED, Backlog, Result
+from storeconn.trigger.discovery.backlog import DEFERRED, Backlog, Result
 from storeconn.trigger.discovery.candidates import Candidate
 from storeconn.trigger.monitoring.expectations import Expectations
+from storeconn.trigger.monitoring.stats import Counters
 from storeconn.trigger.monitoring.status import is_healthy
-from storeconn.trigger.stats import Counters
 
 if TYPE_CHECKING:
     from storeconn.telemetry.recording import Recorder

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import attrs
 
-from storeconn.trigger.backlog import PAUSED, UNROUTED, Backlog
+from storeconn.trigger.discovery.backlog import PAUSED, UNROUTED, Backlog
 from storeconn.trigger.running.pauses import Pauses
 
 # Each failed listing has already used up the client's retries.

@@ -6,9 +6,9 @@ import time
 
 import attrs
 
-from storeconn.errors import ConfigError
-from storeconn.trigger.folders import folder_path, prefix_of
-from storeconn.trigger.options import Options
+from storeconn.trigger.config.folders import folder_path, prefix_of
+from storeconn.trigger.config.options import Options
+from storeconn.trigger.config.validation import check_seconds
 
 
 @attrs.frozen
@@ -27,10 +27,8 @@ class Pauses:
 
     def pause(self, folder: str | os.PathLike[str], seconds: float | None) -> None:
         """Hold a folder, in place of any earlier pause of that same folder."""
-        if seconds is not None and (
-            isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0
-        ):
-            raise ConfigError(f"seconds must be a number of seconds or None, not {seconds!r}.")
+        if seconds not in (None, math.inf):
+            check_seconds("seconds", seconds)
         until = math.inf if seconds is None else time.monotonic() + seconds
         self._by_prefix[self._prefix(folder)] = _Pause(until)
 

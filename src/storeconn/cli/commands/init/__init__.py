@@ -20,7 +20,7 @@ from storeconn.errors import ConfigError, Error
 from storeconn.settings_file import VERSION, VERSION_KEY, parse_settings
 from storeconn.spelling import unknown
 from storeconn.trigger import Action, Listener
-from storeconn.trigger.folders import folder_path
+from storeconn.trigger.config.folders import folder_path
 
 T = TypeVar("T")
 

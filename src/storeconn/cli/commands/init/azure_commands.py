@@ -5,7 +5,7 @@ import shlex
 from storeconn.cli.commands.init.templates import Answers
 from storeconn.trigger import Move
 from storeconn.trigger.actions import undated
-from storeconn.trigger.folders import RESERVED, prefix_of
+from storeconn.trigger.config.folders import RESERVED, prefix_of
 
 _KINDS = ("BlobCreated", "BlobRenamed", "DirectoryRenamed")
 _BY_ROLE = ("default", "managed", "workload", "client-secret")

@@ -1,6 +1,5 @@
 """A listener's settings, checked once."""
 
-import math
 import re
 from datetime import datetime
 from typing import Any, Literal
@@ -8,10 +7,10 @@ from typing import Any, Literal
 import attrs
 
 from storeconn.errors import ConfigError
-from storeconn.trigger import patterns
-from storeconn.trigger.actions import check_flag
-from storeconn.trigger.folders import Spelling, folder_path, prefix_of
-from storeconn.trigger.markers import MarkerRule, marker_rule
+from storeconn.trigger.config import validation
+from storeconn.trigger.config.folders import Spelling, folder_path, prefix_of
+from storeconn.trigger.config.markers import MarkerRule, marker_rule
+from storeconn.trigger.config.validation import check_count, check_flag, check_seconds
 
 Service = Literal["blob", "files", "local"]
 
@@ -19,24 +18,12 @@ POLLING_INTERVAL = 60
 BACKFILL_INTERVAL = 6 * 3600
 
 
-def check_count(name: str, value: object) -> None:
-    """Refuse anything but a whole number from 1 up."""
-    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
-        raise ConfigError(f"{name} must be a whole number, 1 or more, not {value!r}.")
-
-
 def _count(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
     check_count(field.name, value)
 
 
 def _seconds(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise ConfigError(f"{field.name} must be a number of seconds, not {value!r}.")
-
-
-def _positive(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if value == 0:
-        raise ConfigError(f"{field.name} must be more than 0 seconds.")
+    check_seconds(field.name, value, positive=field.name in ("polling_interval", "claim_timeout"))
 
 
 def _moment(_: object, __: object, value: Any) -> None:
@@ -67,11 +54,11 @@ class Options:
     folder: str = attrs.field(converter=folder_path)
     service: Service
     spelling: Spelling
-    polling_interval: float = attrs.field(validator=[_seconds, _positive])
+    polling_interval: float = attrs.field(validator=_seconds)
     recursive: bool = attrs.field(validator=check_flag)
-    file_name_pattern: re.Pattern[str] | None = attrs.field(converter=patterns.name_pattern)
-    path_pattern: re.Pattern[str] | None = attrs.field(converter=patterns.path_pattern)
-    exclude: tuple[str, ...] | None = attrs.field(converter=patterns.globs)
+    file_name_pattern: re.Pattern[str] | None = attrs.field(converter=validation.name_pattern)
+    path_pattern: re.Pattern[str] | None = attrs.field(converter=validation.path_pattern)
+    exclude: tuple[str, ...] | None = attrs.field(converter=validation.globs)
     since: datetime | None = attrs.field(validator=_optional(_moment))
     min_file_age: float = attrs.field(validator=_seconds)
     settle: float = attrs.field(validator=_seconds)
@@ -83,7 +70,7 @@ class Options:
     remove_empty_folders: bool = attrs.field(validator=check_flag)
     allow_sparse: bool = attrs.field(validator=check_flag)
     group: str | None = attrs.field(validator=_optional(_group))
-    claim_timeout: float = attrs.field(validator=[_seconds, _positive])
+    claim_timeout: float = attrs.field(validator=_seconds)
     events: str | None = attrs.field(repr=False)
     markers: MarkerRule | None = attrs.field(init=False)
 
@@ -100,10 +87,14 @@ class Options:
 
     def check_path_pattern(self, pattern: re.Pattern[str] | None) -> None:
         """Refuse a pattern for folders that are not watched."""
-        if pattern is not None and not self.recursive and patterns.needs_slash(pattern):
+        if pattern is not None and not self.recursive and validation.needs_slash(pattern):
             raise ConfigError(
                 f"path_pattern={pattern.pattern!r} names folders, which recursive=False leaves."
             )
+
+    def is_marker(self, path: str) -> bool:
+        """Whether the file at `path` is a marker."""
+        return self.markers is not None and self.markers.is_marker(path)
 
     def below(self, path: str) -> str:
         """The part of a path that follows the watched folder."""

@@ -16,12 +16,12 @@ from storeconn.errors import (
     ServiceError,
 )
 from storeconn.info import FileInfo
+from storeconn.trigger.config.folders import UNGROUPED, prefix_of
+from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery import fairness
-from storeconn.trigger.folders import UNGROUPED, prefix_of
-from storeconn.trigger.group.records import QueueRecord, Records, Stored, digest
 from storeconn.trigger.handlers.registry import Registry
 from storeconn.trigger.log import ListenerLog
-from storeconn.trigger.options import Options
+from storeconn.trigger.records import QueueRecord, Records, Stored, digest
 
 _WRITE_ROUNDS = 5
 

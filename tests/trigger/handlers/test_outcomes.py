@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 from storeconn import DELETE, REMEMBER, ContentBindingError, LimitError, Move, RetryLater
-from storeconn.trigger.outcomes import (
+from storeconn.trigger.handlers.outcomes import (
     Ending,
     action_for,
     outcome_of_handler,

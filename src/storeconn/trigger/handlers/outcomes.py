@@ -1,14 +1,14 @@
 """The outcome table: how a delivery ended, and what then happens to the file."""
 
 import enum
-import math
 from typing import Literal
 
 import attrs
 
-from storeconn.errors import ConfigError, ContentBindingError, LimitError
+from storeconn.errors import ContentBindingError, LimitError
 from storeconn.info import FileInfo
 from storeconn.trigger.actions import REMEMBER, Action, Move
+from storeconn.trigger.config.validation import check_seconds
 from storeconn.trigger.handlers.registry import ErrorHandler, Handler
 
 _LONGEST_WAIT = 300
@@ -22,9 +22,8 @@ class RetryLater(Exception):
     """
 
     def __init__(self, *args: object, after: float | None = None) -> None:
-        is_number = isinstance(after, int | float) and not isinstance(after, bool)
-        if after is not None and not (is_number and 0 <= after < math.inf):
-            raise ConfigError(f"after must be a number of seconds, not {after!r}.")
+        if after is not None:
+            check_seconds("after", after)
         super().__init__(*args)
         self.after = after
 

@@ -5,7 +5,7 @@ import re
 import attrs
 
 from storeconn.errors import ConfigError
-from storeconn.trigger.folders import Spelling, prefix_of, split_extension
+from storeconn.trigger.config.folders import Spelling, prefix_of, split_extension
 
 _TEMPLATE = re.compile(r"([^{}/]*)\{(name|stem)\}([^{}/]*)")
 

@@ -1,4 +1,4 @@
-"""A group's stored records: their names, their fields, and reading and writing them."""
+"""A listener's stored records: their names, their fields, and reading and writing them."""
 
 import contextlib
 import hashlib
@@ -20,7 +20,7 @@ from storeconn.errors import (
     QuotaExceededError,
 )
 from storeconn.info import FileInfo
-from storeconn.trigger.outcomes import Ending
+from storeconn.trigger.handlers.outcomes import Ending
 
 _REREADS = 3
 
@@ -145,7 +145,7 @@ def parse(path: str, raw: bytes, kind: type[R]) -> R | None:
 
 @attrs.frozen
 class Records:
-    """The folder that holds one group's records."""
+    """The folder that holds the records of one group, or of listeners without one."""
 
     client: AsyncClient
     folder: str

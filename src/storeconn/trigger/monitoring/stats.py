@@ -4,13 +4,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Literal
 
 import attrs
 
 from storeconn.info import FileInfo
-
-Status = Literal["handled", "failed", "skipped"]
+from storeconn.trigger.discovery.backlog import Status
 
 
 @attrs.frozen

@@ -8,14 +8,15 @@ import itertools
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Literal
 
 import attrs
 
 from storeconn.trigger.discovery.candidates import Candidate, FileState, Offer
 from storeconn.trigger.log import logger
-from storeconn.trigger.stats import Status
 
 Place = tuple[datetime, str]
+Status = Literal["handled", "failed", "skipped"]
 
 SETTLING = "it has yet to settle"
 NO_WORKER = "no worker is free"

@@ -1,7 +1,11 @@
-"""Checks and compiles the patterns that choose files."""
+"""Checks the values that users pass: switches, counts, seconds, and patterns that choose files."""
 
+import math
 import re
 from collections.abc import Iterable
+from typing import Any
+
+import attrs
 
 from storeconn.errors import ConfigError
 
@@ -10,6 +14,26 @@ Pattern = re.Pattern[str]
 # Where a slash does not have to match: a comment, a set, a negative look-around, an optional part.
 _SET = re.compile(r"\\([^/])|\[\^?\]?(?:\\.|[^\]])*\]", re.DOTALL)
 _OPTIONAL = re.compile(r"\(\?(?:<?!|#)[^()]*\)|\([^()]*\)[?*]|/[?*]")
+
+
+def check_flag(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    """Refuse text for a switch: from an environment variable, "false" would be true."""
+    if value not in (True, False):
+        raise ConfigError(f"{field.name} must be True or False, not {value!r}.")
+
+
+def check_count(name: str, value: object) -> None:
+    """Refuse anything but a whole number from 1 up."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise ConfigError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+
+
+def check_seconds(name: str, value: object, *, positive: bool = False) -> None:
+    """Refuse anything but a finite number from 0 up or, if `positive`, above 0."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise ConfigError(f"{name} must be a number of seconds, not {value!r}.")
+    if positive and value == 0:
+        raise ConfigError(f"{name} must be more than 0 seconds.")
 
 
 def name_pattern(pattern: str | Pattern | None) -> Pattern | None:

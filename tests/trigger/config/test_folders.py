@@ -1,6 +1,6 @@
 """How folders are spelt and compared."""
 
-from storeconn.trigger.folders import Spelling, folder_path
+from storeconn.trigger.config.folders import Spelling, folder_path
 
 
 def test_folders():

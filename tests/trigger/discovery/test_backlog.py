@@ -2,7 +2,7 @@
 
 import asyncio
 
-from storeconn.trigger.backlog import Backlog, Result, Stage
+from storeconn.trigger.discovery.backlog import Backlog, Result, Stage
 from storeconn.trigger.discovery.candidates import Tracker
 from tests.trigger.kit import NOON, empty_registry, info
 
