@@ -7,6 +7,7 @@ from storeconn.connector.client import AsyncClient, address_of
 from storeconn.connector.connecting.clients import connect, connect_async
 from storeconn.connector.connecting.named import connect_named
 from storeconn.connector.queues import EventQueue, Message, event_queue
+from storeconn.connector.transfer.copy import already_downloaded
 from storeconn.connector.transfer.open_files.ending import Ending, Verdict, at_exit, may_be_success
 from storeconn.connector.transfer.open_files.reader import AsyncReader
 from storeconn.connector.transfer.open_files.writer import AsyncWriter, Draft
@@ -30,6 +31,7 @@ __all__ = [
     "Verdict",
     "Writer",
     "address_of",
+    "already_downloaded",
     "at_exit",
     "checked_headers",
     "checked_tags",

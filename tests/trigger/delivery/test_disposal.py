@@ -1,9 +1,11 @@
 """Actions touch only the version that was handled, and lose none."""
 
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from azure.storage.blob import ContentSettings
 
 from storeconn import DELETE, ConflictError, InvalidPathError, Move
 from storeconn.testing import Fault
@@ -190,3 +192,29 @@ def test_a_blob_with_a_doubled_slash_can_be_archived(place, store):
     listener = watch(store)
     listener.on_text(after_process=Move("done"))(lambda text: None)
     assert (listener.poll().handled, files(place)) == (["in//a.txt"], ["done/a.txt"])
+
+
+@only("blob")
+@pytest.mark.parametrize("md5", [None, bytes(16)], ids=["no MD5", "wrong MD5"])
+@pytest.mark.parametrize("size", [1, 64 << 10, 70_000])
+def test_a_moved_blob_has_all_that_it_had_when_its_handler_ended(place, store, size, md5):
+    data = random.Random(size).randbytes(size)
+    blob = place.sdk.get_blob_client("in/a.bin")
+    settings = ContentSettings("a/b", "gzip", "de", "inline", "no-cache", md5)
+    blob.stage_block("a", data)
+    blob.commit_block_list(["a"], settings, metadata={"Sender": "acme"})
+    listener = watch(store)
+
+    @listener.on_file(after_process=Move("done"))
+    def handler(content: bytes):
+        # Neither makes a new version.
+        store.set_tags("in/a.bin", {"state": "seen"})
+        store.set_tier("in/a.bin", "Cool")
+
+    before = store.head("in/a.bin")
+    assert listener.poll().handled == ["in/a.bin"]
+    after = store.head("done/a.bin")
+    assert (files(place), store.download("done/a.bin")) == (["done/a.bin"], data)
+    assert (after.content_type, after.metadata) == ("a/b", before.metadata)
+    assert before.content_headers.items() <= after.content_headers.items()
+    assert (store.tags("done/a.bin"), after.tier) == ({"state": "seen"}, "Cool")

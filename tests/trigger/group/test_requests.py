@@ -5,10 +5,11 @@ import json
 
 import pytest
 
-from storeconn import DELETE, REMEMBER, RetryLater
+from storeconn import DELETE, REMEMBER, Move, RetryLater
 from storeconn.testing import Fault
 from storeconn.trigger.group.subfolders import Subfolders
 from storeconn.trigger.records import Records
+from tests.support.faults import sent
 from tests.trigger.kit import NO_RETRY, after_each_listing, files, records, watch
 
 PATHS = [f"in/{number:02}.txt" for number in range(16)]
@@ -37,6 +38,15 @@ def test_a_replica_that_meets_no_other_reads_few_records(faulty):
     assert (sorted(got), files(faulty), records(faulty)) == (PATHS, [], [])
     assert reads(faulty, "claims") == []
     assert len(reads(faulty, "receipts") + reads(faulty, "owed")) < len(PATHS)
+
+
+def test_a_moved_file_costs_at_most_seven_requests_on_blob_and_ten_on_a_share(faulty):
+    count = 96
+    for number in range(count):
+        faulty.put(f"in/{number}.txt", "x")
+    with faulty.connect() as store:
+        assert len(replica(store, [], Move("done")).poll().handled) == count
+    assert len(sent(faulty)) <= count * {"blob": 7, "files": 10}[faulty.kind]
 
 
 def test_a_replica_that_has_met_another_looks_before_it_writes(faulty):

@@ -1,8 +1,11 @@
 """Copy or move one file between any two backends."""
 
 import asyncio
+import base64
 import hashlib
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 
 import attrs
 
@@ -41,6 +44,8 @@ from storeconn.info import FileInfo, fold_case
 from storeconn.patterns import Filter
 
 _SOURCE_MARK = "source"
+
+_downloaded: ContextVar[dict[tuple[str, str], bytes]] = ContextVar("downloaded")
 
 
 @attrs.frozen
@@ -96,6 +101,25 @@ class Copied:
     target: FileInfo
 
 
+@contextmanager
+def already_downloaded(address: str, etag: str, content: bytes) -> Iterator[None]:
+    """In this block, a move of that blob sends these bytes: one request, where a copy takes two."""
+    token = _downloaded.set({(address, etag): content})
+    try:
+        yield
+    finally:
+        _downloaded.reset(token)
+
+
+def _content_of(source: Location, info: FileInfo, plan: Plan) -> bytes | None:
+    content = _downloaded.get({}).get((source.address, info.etag))
+    if content is None or len(content) != info.size:
+        return None
+    # Put Blob stores an MD5 of its own, which would hide that the source's does not fit.
+    md5 = base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()
+    return content if _expected_md5(info, plan) in (None, md5) else None
+
+
 def refuse_same(source: Location, target: Location) -> None:
     """Refuse to copy a file onto itself."""
     if type(source.backend) is type(target.backend) and source.address == target.address:
@@ -132,6 +156,11 @@ async def copy_file(
             clone = await target.backend.clone(source.backend, info, target.path, spec)
             await plan.meter.advance(info.size)
             return Copied(info, clone)
+        if isinstance(target.backend, Blobs) and (content := _content_of(source, info, plan)):
+            names.check_readable(info)
+            written = await target.backend.write(target.path, content, plan.begin(source, info))
+            await plan.meter.advance(info.size)
+            return Copied(info, written)
     if on_server:
         info = on_server.source
         check_version(info, version)

@@ -18,6 +18,7 @@ class Content:
     """One version of a file: its bytes, or the open reader of a large stream.
 
     Attributes:
+        data: The stored bytes; empty for a large stream, and once closed.
         failure: The storage error that broke the stream, even if the handler swallowed it.
         passed_over: The error that ended the stream early, if the handler caught it and asked
             for more. It was then shown an end that is not the file's. Ctrl-C counts even
@@ -29,7 +30,7 @@ class Content:
         self.failure: Exception | None = None
         self.passed_over: BaseException | None = None
         self._decoder: Decoder | None = None
-        self._data = data
+        self.data = data
         self._reader = reader
         self._chunks = reader.chunks() if reader else None
         self._reading = asyncio.Lock()
@@ -58,14 +59,14 @@ class Content:
         raw, decodes = binding.format == "file", binding.decodes
         binding.check_size(self.info)
         if raw and not (decodes or binding.streams):
-            return self._data
+            return self.data
         decoder = binding.decoder(self.info.path)
         encoding = self.info.content_encoding
         self._decoder = decoder if decodes and binding.streams else None
         if not binding.streams:
             if raw:
-                return decoder.decoded_whole(self._data, encoding)
-            return decoder.document([self._data], encoding)
+                return decoder.decoded_whole(self.data, encoding)
+            return decoder.document([self.data], encoding)
         chunks: Iterable[bytes] = self._pull()
         if raw:
             chunks = decoder.decoded(chunks, encoding) if decodes else chunks
@@ -79,7 +80,7 @@ class Content:
     async def close(self) -> None:
         """Free the bytes or the reader. Reading the stream after this is an error, not its end."""
         self._closed = True
-        self._data, self.passed_over, self._decoder = b"", None, None
+        self.data, self.passed_over, self._decoder = b"", None, None
         reader, chunks = self._reader, self._chunks
         if reader is not None and chunks is not None:
             self._reader = self._chunks = None
@@ -100,7 +101,7 @@ class Content:
             self.passed_over = error
 
     def _pull(self) -> Iterator[bytes]:
-        streamed, data = self._chunks is not None, self._data
+        streamed, data = self._chunks is not None, self.data
         self._check_open()
         if not streamed:
             yield from [data] if data else []

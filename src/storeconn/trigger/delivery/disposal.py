@@ -5,7 +5,7 @@ import contextlib
 import weakref
 from collections.abc import Sequence
 
-from storeconn.connector import AsyncClient
+from storeconn.connector import AsyncClient, address_of, already_downloaded
 from storeconn.errors import (
     AlreadyExistsError,
     ChangedError,
@@ -46,17 +46,20 @@ class Disposer:
         self._options = options
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
-    async def dispose(self, file: FileInfo, action: Action, reason: str | None = None) -> str:
+    async def dispose(
+        self, file: FileInfo, action: Action, reason: str | None = None, content: bytes = b""
+    ) -> str:
         """Move or delete the file. Returns its disposition, in words for the log.
 
-        `reason` is the note to store beside a moved file.
+        `reason` is the note to store beside a moved file, and `content` its bytes, if at hand.
         """
         try:
             if not isinstance(action, Move):
                 await self._client.delete(file.path, if_match=file.etag)
                 return "deleted"
             elsewhere = f" in {action.client.url}" if action.client else ""
-            return f"moved to {await self._move(file, action, reason)!r}{elsewhere}"
+            with already_downloaded(address_of(self._client, file.path), file.etag, content):
+                return f"moved to {await self._move(file, action, reason)!r}{elsewhere}"
         except (NotFoundError, ChangedError):
             # Either error might be about the target, so ask after the file itself.
             now = await look(self._client, file.path)

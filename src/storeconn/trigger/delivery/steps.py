@@ -40,6 +40,8 @@ from storeconn.trigger.running.session import Stopped
 
 # A download that has waited this many seconds for its handler may be of a file since withdrawn.
 _STALE_DOWNLOAD = 10
+# Up to this size a file is kept for its move, though the limiter no longer counts it.
+_KEPT_FOR_MOVE = 64 << 10
 
 
 class Delivery:
@@ -63,6 +65,7 @@ class Delivery:
         self._isolation = hold
         self._has_slot = False
         self._claim: Claim | None = None
+        self._kept = b""
         self._seconds = 0.0
         self._attempts_made = 0
         self._cause: BaseException | None = None
@@ -180,6 +183,8 @@ class Delivery:
                     await look_again(context.client, self._file)
             outcome = await self._handle(content)
             last = retry_wait(outcome, attempt, self._handler.max_attempts) is None
+            if last and len(content.data) <= _KEPT_FOR_MOVE:
+                self._kept = content.data
             if claim is not None:
                 await claim.ended(outcome if last and self._action(outcome) else None)
             # Otherwise `on_outcome` and the action would wait for the next file's handler.
@@ -338,6 +343,7 @@ class Delivery:
         if seconds := marker_wait(marker, context.registry.options, context.client.now()):
             # A burst would otherwise fill the hand. An error's traceback still holds the content.
             if self._cause is None:
+                self._kept = b""
                 context.limiter.release(self._reservation)
             await asyncio.sleep(seconds)
 
@@ -362,7 +368,7 @@ class Delivery:
             disposition = "remembered"
         else:
             disposition = await self._context.disposer.dispose(
-                self._file, action, self._state.reason
+                self._file, action, self._state.reason, self._kept
             )
             # The marker goes second: a file that had lost its marker would wait for ever.
             if self._marker is not None and disposition != OVERWRITTEN:
