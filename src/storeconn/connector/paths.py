@@ -120,9 +120,10 @@ async def refuse_namesakes(backend: Backend, given: Iterable[PathLike]) -> None:
             await check(start)
 
 
-def exactly(backend: Backend, path: str) -> Location:
+def exactly(backend: Backend, path: str, likely_size: int = 0) -> Location:
     """A path made from a listed name, which must mean just what it says."""
-    location = file_on(backend, path)
-    if location.path != path:
-        raise names.invalid(path, f"it would be taken for {location.path!r}")
-    return location
+    suspect = "/." in f"/{path}" or "//" in f"/{path}/"
+    if suspect and (meant := file_on(backend, path).path) != path:
+        raise names.invalid(path, f"it would be taken for {meant!r}")
+    backend.check_name(path)
+    return Location(backend, path, likely_size)

@@ -171,8 +171,7 @@ class TreeCopy:
         return paths.exactly(self._target.backend, self._target.prefix + inside)
 
     async def _transfer(self, entry: FileInfo) -> None:
-        checked = paths.exactly(self._source.backend, entry.path)
-        source = Location(checked.backend, checked.path, entry.size)
+        source = paths.exactly(self._source.backend, entry.path, entry.size)
         target = self._counterpart(entry.path)
         if self._overlap and self._source.holds(target):
             raise names.invalid(target.path, "it is inside the source")

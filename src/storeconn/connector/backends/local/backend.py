@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import io
+import math
 import os
 import stat
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -49,6 +50,10 @@ from storeconn.info import FileInfo
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+
+_FOLDERS_KEPT = 1024
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+"""Without O_NONBLOCK, opening a pipe would wait for a writer."""
 
 
 @attrs.frozen
@@ -92,7 +97,8 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
         super().__init__(os.path.basename(folder))
         self._real_folder = ""
         self._folder = folder
-        self._fence = ("", "")
+        self._fence = ""
+        self._seen_real: dict[str, float] = {}
 
     @property
     def _root(self) -> str:
@@ -105,27 +111,45 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
 
     def fenced(self, folder: str) -> Backend:
         fenced = LocalBackend(self._folder)
-        fenced._fence = os.path.join(os.path.realpath(self._root + folder), ""), "the target folder"
+        fenced._fence = os.path.join(os.path.realpath(self._root + folder), "")
         return fenced
 
     def check_name(self, path: str) -> None:
         if sys.platform == "win32":
             names.check_windows_name(path, trailing_dots=False)
         try:
-            longest = max(len(os.fsencode(part)) for part in path.split("/"))
+            stored = os.fsencode(path)
         except UnicodeError:
             raise names.invalid(path, "it is not valid Unicode") from None
-        if "\0" in path or longest > 255:
+        if "\0" in path or (len(stored) > 255 and max(map(len, stored.split(b"/"))) > 255):
             raise names.invalid(path, "a name on disk has at most 255 bytes, and no NUL")
 
-    def resolve(self, path: str, *, follow: bool = True) -> str:
-        """The real place of `path`; without `follow`, that of a link itself."""
+    def resolve(self, path: str, *, follow: bool = True, asked: float = math.inf) -> str:
+        """The real place of `path`; without `follow`, that of a link itself.
+
+        A look at a folder serves every call that was `asked` for before it, by `time.monotonic`.
+        """
+        place = self._root + path
+        # `realpath` is slow, but Windows has junctions and short names besides links.
+        if os.name == "posix" and place.startswith(self._fence) and self._is_real(path, asked):
+            return place
         folder, name = (path, "") if follow else os.path.split(path)
         real = os.path.realpath(self._root + folder)
-        for inside, what in ((self._root, self._folder), self._fence):
+        for inside, what in ((self._root, self._folder), (self._fence, "the target folder")):
             if not (real + os.sep).startswith(inside):
                 raise names.invalid(path, f"a symbolic link leads out of {what}")
         return os.path.join(real, name) if name else real
+
+    def _is_real(self, path: str, asked: float) -> bool:
+        folder, slash, name = path.rpartition("/")
+        if slash and self._seen_real.get(folder, -math.inf) <= asked:
+            now = time.monotonic()
+            if not self._is_real(folder, asked):
+                return False
+            if len(self._seen_real) > _FOLDERS_KEPT:
+                self._seen_real.clear()
+            self._seen_real[folder] = now
+        return name not in ("", ".", "..") and not os.path.islink(self._root + path)
 
     async def run(self, action: str, path: str, work: Callable[[*Args], T], *args: *Args) -> T:
         """Do blocking work on a thread."""
@@ -149,7 +173,7 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
             return directory(self.container, path, datetime.fromtimestamp(status.st_mtime, UTC))
         if not stat.S_ISREG(status.st_mode):
             raise names.invalid(path, "it is a device, pipe or socket, not a file")
-        return properties.describe(self.container, path, file, status)
+        return properties.describe(self.container, path, status, properties.load(file))
 
     async def stat(self, path: str) -> FileInfo:
         return await self.run("find", path, lambda: self.describe(path, self.resolve(path)))
@@ -195,22 +219,27 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
     async def read(
         self, path: str, offset: int, length: int, version: Version, sink: Sink
     ) -> FileInfo:
-        def first_piece() -> tuple[FileInfo, bytes]:
-            with _reading(self.resolve(path)) as file:
-                status = os.fstat(file.fileno())
-                info = self.describe(path, file.fileno(), status)
+        def first_piece(asked: float) -> tuple[FileInfo, bytes]:
+            handle = os.open(self.resolve(path, asked=asked), _READ)
+            try:
+                status = os.fstat(handle)
+                info = self.describe(path, handle, status)
+                names.check_readable(info)
                 check_version(info, version)
-                return info, _piece(path, file, status, offset, min(length, SMALL))
+                return info, _piece(path, handle, status, offset, min(length, SMALL))
+            finally:
+                os.close(handle)
 
-        info, data = await self._read(path, version, first_piece)
+        info, data = await self._read(path, version, partial(first_piece, time.monotonic()))
         sink.opened(info)
         if data:
             await sink.write(offset, data)
-        position = offset + len(data)
+        position, end = offset + len(data), min(offset + length, info.size)
         del data
-        async for piece in self._pieces(info, position, min(offset + length, info.size), MIB):
-            await sink.write(position, piece)
-            position += len(piece)
+        if position < end:
+            async for piece in self._pieces(info, position, end, MIB):
+                await sink.write(position, piece)
+                position += len(piece)
         return info
 
     def lazy_body(self, info: FileInfo, offset: int, length: int) -> LazyBody:
@@ -226,18 +255,21 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
             nonlocal place
             # Resolved once: the ETag names the inode, so no link can lead to another file.
             place = place or self.resolve(info.path)
-            with _reading(place) as file:
-                status = os.fstat(file.fileno())
+            handle = os.open(place, _READ)
+            try:
+                status = os.fstat(handle)
                 if properties.etag(status) != info.etag:
                     raise changed(info.path)
-                return _piece(info.path, file, status, offset, length)
+                return _piece(info.path, handle, status, offset, length)
+            finally:
+                os.close(handle)
 
         for span in tasks.spans(start, end, step):
             yield await self._read(info.path, info, partial(read, *span))
 
     async def _read(self, path: str, version: Version, work: Callable[[], T]) -> T:
         try:
-            return await self.run("read", path, work)
+            return await self.outcome("read", path, disk_threads.run(work))
         except errors.NotFoundError:
             if isinstance(version, FileInfo):
                 raise changed(path) from None
@@ -384,25 +416,17 @@ def _open_existing(name: str, flags: int) -> int:
     return os.open(name, flags & ~os.O_CREAT)
 
 
-def _reading(place: str) -> io.BufferedReader:
-    def opener(name: str, flags: int) -> int:
-        # Without O_NONBLOCK, opening a pipe would wait for a writer.
-        return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
-
-    return io.BufferedReader(io.FileIO(place, opener=opener))
-
-
-def _piece(
-    path: str, file: io.BufferedReader, before: os.stat_result, offset: int, length: int
-) -> bytes:
+def _piece(path: str, handle: int, before: os.stat_result, offset: int, length: int) -> bytes:
     """Part of the version that `before` describes."""
     wanted = max(0, min(length, before.st_size - offset))
     if offset:
-        file.seek(min(offset, before.st_size))
-    data = file.read(wanted)
-    unsized = not before.st_size and file.read(1)
+        os.lseek(handle, min(offset, before.st_size), os.SEEK_SET)
+    data = os.read(handle, wanted)
+    while len(data) < wanted and (more := os.read(handle, wanted - len(data))):
+        data += more
+    unsized = not before.st_size and os.read(handle, 1)
     # Being renamed over changes only the change time, and leaves this version whole.
-    if len(data) != wanted or not disk.same_content(before, os.fstat(file.fileno())):
+    if len(data) != wanted or not disk.same_content(before, os.fstat(handle)):
         raise changed(path)
     if unsized:  # As under /proc. It would be copied as an empty file.
         raise names.invalid(path, "it has content but no size; open it, and use upload()")

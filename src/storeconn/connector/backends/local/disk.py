@@ -32,8 +32,6 @@ _ERRORS: dict[int | None, type[errors.Error]] = {
 
 def translate(error: OSError, action: str, path: str, root: str) -> errors.Error:
     """Our error for the system's."""
-    if error.errno == errno.EISDIR and action == "read":
-        return names.not_a_file(path)
     kind = _ERRORS.get(error.errno, errors.ServiceError)
     code = errno.errorcode.get(error.errno or 0)
     return kind(f"Cannot {action} {path!r} in {root}: {error.strerror}.", path=path, code=code)

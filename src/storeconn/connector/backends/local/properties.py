@@ -14,6 +14,7 @@ from storeconn.info import FileInfo
 
 _ATTRIBUTE = "user.storeconn"
 _FORMAT = 1
+Record = dict[str, Any]
 
 
 def etag(status: os.stat_result) -> str:
@@ -49,9 +50,8 @@ def listed(container: str, path: str, status: os.stat_result, **more: Any) -> Fi
     )
 
 
-def describe(container: str, path: str, file: str | int, status: os.stat_result) -> FileInfo:
+def describe(container: str, path: str, status: os.stat_result, stored: Record) -> FileInfo:
     """Describe a file with all that is stored about it."""
-    stored = _load(file)
     # An encoding, a checksum or a mark says nothing of content that was edited since.
     current = stored if stored.get("modified") == status.st_mtime_ns else {}
     return listed(
@@ -65,8 +65,8 @@ def describe(container: str, path: str, file: str | int, status: os.stat_result)
     )
 
 
-def store(path: str, file: str | int, spec: WriteSpec) -> None:
-    """Keep what `spec` says of a file whose content is final."""
+def store(path: str, file: str | int, spec: WriteSpec) -> Record:
+    """Keep what `spec` says of a file whose content is final, and return what was kept."""
     record = {
         "version": _FORMAT,
         "modified": os.stat(file).st_mtime_ns,
@@ -78,7 +78,7 @@ def store(path: str, file: str | int, spec: WriteSpec) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError, OSError):
             os.setxattr(file, _ATTRIBUTE, json.dumps(record).encode())
-            return
+            return record
     retyped = spec.type_given and spec.content_type != names.guess_content_type(path)
     encoded = "Content-Encoding" in spec.content_headers
     chosen = spec.headers_given if spec.only_copy else spec.headers_given - {"Content-MD5"}
@@ -88,9 +88,11 @@ def store(path: str, file: str | int, spec: WriteSpec) -> None:
             "Linux file system with room for it in extended attributes.",
             path=path,
         )
+    return {}
 
 
-def _load(file: str | int) -> dict[str, Any]:
+def load(file: str | int) -> Record:
+    """What `store` kept."""
     record = None
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError, OSError, ValueError):

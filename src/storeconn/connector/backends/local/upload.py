@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import math
 import os
 import stat
 import threading
@@ -12,6 +13,7 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator
 from datetime import timedelta
+from functools import partial
 from typing import Protocol, TypeVar
 
 from storeconn.concurrency import disk_threads, tasks
@@ -33,13 +35,13 @@ _HELD_WHOLE = MIB
 class Folder(Protocol):
     """What an upload needs of its backend."""
 
+    container: str
+
     async def run(self, action: str, path: str, work: Callable[[], T]) -> T: ...
 
     async def outcome(self, action: str, path: str, work: Awaitable[T]) -> T: ...
 
-    def resolve(self, path: str) -> str: ...
-
-    def describe(self, path: str, file: str, status: os.stat_result) -> FileInfo: ...
+    def resolve(self, path: str, *, asked: float) -> str: ...
 
 
 class LocalUpload:
@@ -55,10 +57,11 @@ class LocalUpload:
         self._unflushed: dict[int, int] = {}
         self._failure: Exception | None = None
         self._turn = threading.RLock()
-        self._file: io.BufferedWriter | None = None
+        self._file: io.FileIO | None = None
         self._litter: weakref.finalize[..., LocalUpload] | None = None
         self._target = self._temporary = ""
         self._aborted = False
+        self._asked = math.inf
 
     async def put(self, offset: int, body: Body) -> None:
         if isinstance(body, LazyBody):
@@ -82,6 +85,7 @@ class LocalUpload:
                 disk_threads.start(self._catch_up)
 
     async def commit(self, size: int) -> FileInfo:
+        self._asked = time.monotonic()
         publishing = disk_threads.run_in_steps(self._publish())
         return await self._backend.outcome("write", self._path, publishing)
 
@@ -89,27 +93,30 @@ class LocalUpload:
         self._aborted = True
         await tasks.tidy(self._backend.run("write", self._path, self._discard))
 
-    def _open(self) -> io.BufferedWriter:
+    def _open(self) -> io.FileIO:
         if self._aborted:
             raise ConflictError(f"The write of {self._path!r} was aborted.", path=self._path)
         if self._file is None:
-            self._target = self._backend.resolve(self._path)
-            folder = os.path.dirname(self._target)
-            if not os.path.isdir(folder):
-                disk.make_directories(folder, self._path)
-            mode = 0o666
-            with contextlib.suppress(FileNotFoundError):
+            self._target = self._backend.resolve(self._path, asked=self._asked)
+            folder = self._target[: self._target.rindex(os.sep) + 1]
+            try:
                 mode = os.stat(self._target).st_mode
+            except (FileNotFoundError, NotADirectoryError):
+                mode = 0o666
+            else:
                 if not stat.S_ISREG(mode):
                     raise ConflictError(
                         f"Cannot write {self._path!r}: a directory or device has that name.",
                         path=self._path,
                     )
-            self._temporary = os.path.join(folder, names.temporary_name())
+            self._temporary = folder + names.temporary_name()
             # The new content must at no time be readable by more people than the old.
-            self._file = open(  # noqa: SIM115
-                self._temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode & 0o777)
-            )
+            opener = partial(os.open, mode=mode & 0o777)
+            try:
+                self._file = io.FileIO(self._temporary, "x", opener=opener)
+            except (FileNotFoundError, NotADirectoryError):
+                disk.make_directories(os.path.dirname(folder), self._path)
+                self._file = io.FileIO(self._temporary, "x", opener=opener)
             # For a writer that is dropped, or still open when the program ends.
             self._litter = weakref.finalize(self, _remove, self._file, self._temporary, os.getpid())
             if stat.S_ISREG(mode):
@@ -125,9 +132,11 @@ class LocalUpload:
                 while self._backlog:
                     offset, data = self._backlog[0]
                     file = self._open()
-                    file.seek(offset)
-                    file.write(data)
-                    file.flush()  # Or a forked child would write the buffer again when it exits.
+                    if offset or self._written:
+                        file.seek(offset)
+                    done = file.write(data)
+                    while done < len(data):
+                        done += file.write(memoryview(data)[done:])
                     self._written += len(data)
                     self._backlog.popleft()
                     self._flush_early(file, offset, offset + len(data))
@@ -135,7 +144,7 @@ class LocalUpload:
                 self._failure = error
                 raise
 
-    def _flush_early(self, file: io.BufferedWriter, offset: int, end: int) -> None:
+    def _flush_early(self, file: io.FileIO, offset: int, end: int) -> None:
         """Parts arrive side by side, so `_unflushed` has the start of each run, by its end."""
         start = self._unflushed.pop(offset, offset)
         if end - start >= _FLUSHED_EARLY:
@@ -151,7 +160,7 @@ class LocalUpload:
                 now, written = time.time_ns(), self._spec.written
                 kept = (written - EPOCH) // timedelta(microseconds=1) * 1000 if written else now
                 os.utime(self._temporary, ns=(now, kept))
-                properties.store(self._path, file.fileno(), self._spec)
+                stored = properties.store(self._path, file.fileno(), self._spec)
                 if self._written <= _HELD_WHOLE:
                     disk.start_flushing(file.fileno(), 0, self._written)
                 yield
@@ -166,7 +175,7 @@ class LocalUpload:
                 # Another program may have replaced it already, and that version is not ours.
                 found = os.stat(self._target)
                 status = found if disk.same_content(ours, found) else ours
-                info = self._backend.describe(self._path, self._target, status)
+                info = properties.describe(self._backend.container, self._path, status, stored)
             if self._spec.only_copy:
                 yield
                 disk.flush_directory(self._target)
@@ -186,9 +195,9 @@ class LocalUpload:
                 self._litter()
 
 
-def _remove(file: io.BufferedWriter, temporary: str, owner: int) -> None:
+def _remove(file: io.FileIO, temporary: str, owner: int) -> None:
     with contextlib.suppress(OSError):
-        file.raw.close()  # In a forked child, the buffer's lock may be held for ever.
+        file.close()
     if os.getpid() == owner:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
