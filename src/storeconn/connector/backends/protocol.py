@@ -40,6 +40,8 @@ class Traits:
     keeps_times: bool = True
     """A write can choose the file's last-write time."""
     largest_part: int = 4000 * MIB
+    reads_in_parts: bool = True
+    """False where parts would all come at once, and be held until each had been passed on."""
 
 
 def check_flags(**flags: object) -> None:

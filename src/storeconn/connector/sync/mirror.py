@@ -7,12 +7,11 @@ from functools import partial
 
 import attrs
 
-from storeconn.connector import paths
 from storeconn.connector.backends import names
 from storeconn.connector.backends.capabilities import Disk, Renames, is_link
 from storeconn.connector.backends.protocol import EPOCH, KIB
 from storeconn.connector.paths import Location
-from storeconn.connector.sync import compare, pruning
+from storeconn.connector.sync import pruning
 from storeconn.connector.sync.differences import Differences, differences
 from storeconn.connector.sync.inventory import (
     File,
@@ -22,7 +21,7 @@ from storeconn.connector.sync.inventory import (
     take_inventory,
 )
 from storeconn.connector.sync.record import Record
-from storeconn.connector.transfer import dispatch, trees
+from storeconn.connector.transfer import compare, dispatch, trees
 from storeconn.connector.transfer.copy import Copied, Plan, copy_file, refuse_same
 from storeconn.errors import (
     AlreadyExistsError,
@@ -209,13 +208,9 @@ class Mirror:
         self._failures |= transfers.failures
 
     def _ends(self, file: File) -> tuple[Location, Location]:
-        source, target = self._source, self._target
         if file.path:
-            source = paths.exactly(source.backend, source.prefix + file.path)
-            target = paths.exactly(target.backend, target.prefix + file.path)
-        if self._overlap and self._source.holds(target):
-            raise names.invalid(target.path, "it is inside the source")
-        return Location(source.backend, source.path, file.size), target
+            return trees.ends(self._source, self._target, file.path, file.size, self._overlap)
+        return attrs.evolve(self._source, likely_size=file.size), self._target
 
     async def _respell(self, file: File, there: File | None) -> None:
         target = self._ends(file)[1]

@@ -3,9 +3,10 @@
 import asyncio
 import base64
 import hashlib
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 import attrs
 
@@ -28,6 +29,7 @@ from storeconn.connector.backends.protocol import (
 )
 from storeconn.connector.paths import Location
 from storeconn.connector.transfer.checksums import MD5, checked_md5
+from storeconn.connector.transfer.compare import equal_versions
 from storeconn.connector.transfer.download import read_bytes, read_into
 from storeconn.connector.transfer.open_files.reader import AsyncReader
 from storeconn.connector.transfer.progress import Meter
@@ -135,7 +137,7 @@ async def copy_file(
     if plan.checksum:
         reader = await AsyncReader.open(source, version, SMALL)
         if direct:
-            return await _checking_on_the_way(source, reader, target, plan)
+            return await _by_chunks(source, target, plan, partial(_checking, reader, plan))
         md5 = await checked_md5(reader, _expected_md5(reader.info, plan))
         spec = attrs.evolve(
             plan.spec,
@@ -176,30 +178,20 @@ async def copy_file(
             grew = isinstance(error, ChangedError) and info.blob_type == "AppendBlob"
             if not (grew or names.takes_no_blocks(error)):
                 raise
-    return await (_by_chunks if direct else _by_parts)(source, target, plan, version)
+    if direct:
+        return await _by_chunks(source, target, plan, partial(read_into, source, 0, None, version))
+    return await _by_parts(source, target, plan, version)
 
 
 def _expected_md5(info: FileInfo, plan: Plan) -> str | None:
     return plan.spec.content_headers.get(MD5, (info.content_headers or {}).get(MD5))
 
 
-async def _checking_on_the_way(
-    source: Location, reader: AsyncReader, target: Location, plan: Plan
-) -> Copied:
-    """A download, whose very bytes are checked before they get the target's name."""
-    info = reader.info
-    upload = target.backend.begin_write(target.path, plan.begin(source, info), info.size)
-
-    async def store(offset: int, chunk: bytes) -> None:
-        await upload.put(offset, chunk)
-        await plan.meter.advance(len(chunk))
-
-    try:
-        await checked_md5(reader, _expected_md5(info, plan), store)
-        return Copied(info, await upload.commit(info.size))
-    except BaseException:
-        await upload.abort()
-        raise
+async def _checking(reader: AsyncReader, plan: Plan, sink: Sink) -> FileInfo:
+    """Read for a download, whose very bytes are checked before they get the target's name."""
+    sink.opened(reader.info)
+    await checked_md5(reader, _expected_md5(reader.info, plan), sink.write)
+    return reader.info
 
 
 async def _keeping_tags_and_tier(
@@ -219,7 +211,9 @@ async def _keeping_tags_and_tier(
     return plan
 
 
-async def _by_chunks(source: Location, target: Location, plan: Plan, version: Version) -> Copied:
+async def _by_chunks(
+    source: Location, target: Location, plan: Plan, read: Callable[[Sink], Awaitable[FileInfo]]
+) -> Copied:
     """Each chunk goes to the target as it arrives, so no part is ever held in memory."""
     uploads: list[Upload] = []
     reporting: list[asyncio.Task[None]] = []
@@ -236,7 +230,7 @@ async def _by_chunks(source: Location, target: Location, plan: Plan, version: Ve
             reporting.append(tasks.in_background(plan.meter.advance(0)))
 
     try:
-        info = await read_into(source, 0, None, version, Sink(opened, write))
+        info = await read(Sink(opened, write))
         for report in reporting:
             await report
         return Copied(info, await uploads[0].commit(info.size))
@@ -314,12 +308,14 @@ async def _earlier_copy(source: Location, target: Location, version: Version) ->
         found = await target.backend.stat(target.path)
     except (NotFoundError, AuthorizationError):
         return None
-    if _SOURCE_MARK not in (found.marks or {}):
+    if (mark := (found.marks or {}).get(_SOURCE_MARK)) is None:
         return None
     info = await source.backend.stat(source.path)
     check_version(info, version)
+    if mark != _fingerprint(source, info):
+        return None
     # The only other copy is about to go, so the mark alone is not trusted.
-    if not (_is_marked(found, source, info) and await _same_bytes(source, info, target, found)):
+    if not await equal_versions(source, target, info, found):
         return None
     # Either end's tags or tier can have changed since, which makes no new version.
     if await tags_of(source.backend, info) != await tags_of(target.backend, found):
@@ -333,22 +329,6 @@ async def _earlier_copy(source: Location, target: Location, version: Version) ->
     return Copied(info, found)
 
 
-def _is_marked(found: FileInfo, source: Location, info: FileInfo) -> bool:
-    return (found.marks or {}).get(_SOURCE_MARK) == _fingerprint(source, info)
-
-
 def _fingerprint(source: Location, info: FileInfo) -> str:
     identity = f"{source.address}\n{info.etag}\n{info.size}\n{info.file_id}"
     return hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-async def _same_bytes(source: Location, info: FileInfo, target: Location, found: FileInfo) -> bool:
-    return await _digest(source, info) == await _digest(target, found)
-
-
-async def _digest(location: Location, info: FileInfo) -> bytes:
-    digest = hashlib.sha256()
-    async with aclosing(AsyncReader(location, info, b"").chunks()) as chunks:
-        async for chunk in chunks:
-            digest.update(chunk)
-    return digest.digest()

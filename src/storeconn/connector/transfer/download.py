@@ -2,11 +2,11 @@
 
 import asyncio
 import io
+import sys
 from collections.abc import Callable
 
 from storeconn.concurrency import tasks
 from storeconn.connector.backends import parts
-from storeconn.connector.backends.capabilities import Disk
 from storeconn.connector.backends.protocol import SMALL, Sink, Version
 from storeconn.connector.paths import Location
 from storeconn.info import FileInfo
@@ -20,6 +20,9 @@ async def read_into(
     The first request tells the size and the version, and the others start on its headers.
     """
     backend, path = location.backend, location.path
+    if not backend.traits.reads_in_parts:
+        wanted = sys.maxsize if length is None else length
+        return await backend.read(path, offset, wanted, version, sink)
     first = SMALL if length is None else min(length, SMALL)
     if length is not None and isinstance(version, FileInfo):
         first = min(length, parts.part_size(length))
@@ -81,9 +84,5 @@ async def read_bytes(
 
     sink = Sink(opened, write)
     with buffer:  # Closed, or a failure's traceback would hold the bytes.
-        if isinstance(location.backend, Disk) and length is not None:
-            # A disk gives all its parts at once, and they would be a second copy until written.
-            info = await location.backend.read(location.path, offset, length, version, sink)
-        else:
-            info = await read_into(location, offset, length, version, sink)
+        info = await read_into(location, offset, length, version, sink)
         return info, whole or buffer.getvalue()

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
@@ -34,16 +34,25 @@ _DELETES_AT_ONCE = 4096
 _HOPELESS = 256
 
 
-class _Jobs:
-    """Runs jobs side by side while their weights, in bytes of memory, fit a budget."""
+class Transfers:
+    """Works on many files side by side: `limit` at most, and while they fit a budget of memory.
 
-    def __init__(self, limit: int = 128) -> None:
+    Attributes:
+        failures: The error of each file that failed, by its source. The others go on.
+    """
+
+    def __init__(self, limit: int = 128, *, one_container: bool = False) -> None:
+        self.failures: dict[str, Error] = {}
         self._least_weight = _MEMORY // limit
+        self._one_container = one_container
         self._jobs: dict[asyncio.Task[None], int] = {}
         self._finished: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
-        self._weight = 0
+        self._sources: dict[str, str] = {}
+        self._weight = self._refusals = 0
+        self._any_done = False
 
     async def start(self, job: Callable[[], Coroutine[Any, Any, None]], weight: int) -> None:
+        """Start a job that holds `weight` bytes, as soon as there is room. Its error ends all."""
         weight = min(max(weight, self._least_weight), parts.MEMORY)
         while self._weight + weight > _MEMORY:
             await self._collect()
@@ -66,22 +75,6 @@ class _Jobs:
                 await self._collect()
         finally:
             await tasks.stop(self._jobs)
-
-
-class Transfers(_Jobs):
-    """Copies or moves many files, `limit` at a time, for the client's trees and for fsspec.
-
-    Attributes:
-        failures: The error of each file that failed, by its source. The others go on.
-    """
-
-    def __init__(self, limit: int = 128, *, one_container: bool = False) -> None:
-        super().__init__(limit)
-        self.failures: dict[str, Error] = {}
-        self._one_container = one_container
-        self._sources: dict[str, str] = {}
-        self._refusals = 0
-        self._any_done = False
 
     async def add(self, source: str, work: Callable[[], Awaitable[object]], size: int = 0) -> None:
         """Start the `work` for one file, as soon as there is room."""
@@ -128,15 +121,16 @@ class TreeCopy:
         may_clash = self._target.backend.traits.real_directories
         may_clash = may_clash and not source.backend.traits.real_directories
         empty: list[FileInfo] = []
+        is_chosen = partial(_is_chosen, self._plan.chosen, source)
         batches = listing.visible(
             source.backend, source.prefix, now, recursive=True, directories=True
         )
         async with aclosing(batches), self._transfers:
             async for batch in batches:
                 found = True
-                for entry in filter(self._is_chosen, batch.strays):
+                for entry in filter(is_chosen, batch.strays):
                     self._failures[entry.path] = stray(entry.path)
-                for entry in filter(self._is_chosen, batch.entries):
+                for entry in filter(is_chosen, batch.entries):
                     if entry.is_dir:
                         folders.append(entry.path)
                     else:
@@ -159,22 +153,12 @@ class TreeCopy:
         raise_failures("move" if self._move else "copy", source.path, self._failures)
         return CopyInfo("success", None, self._files, self._bytes)
 
-    def _is_chosen(self, entry: FileInfo) -> bool:
-        chosen, inside = self._plan.chosen, entry.path[len(self._source.prefix) :]
-        return chosen.keeps_folder(inside) if entry.is_dir else chosen.keeps(inside)
-
     async def _add(self, entry: FileInfo) -> None:
         await self._transfers.add(entry.path, partial(self._transfer, entry), entry.size)
 
-    def _counterpart(self, path: str) -> Location:
-        inside = path[len(self._source.prefix) :]
-        return paths.exactly(self._target.backend, self._target.prefix + inside)
-
     async def _transfer(self, entry: FileInfo) -> None:
-        source = paths.exactly(self._source.backend, entry.path, entry.size)
-        target = self._counterpart(entry.path)
-        if self._overlap and self._source.holds(target):
-            raise names.invalid(target.path, "it is inside the source")
+        inside = entry.path[len(self._source.prefix) :]
+        source, target = ends(self._source, self._target, inside, entry.size, self._overlap)
         # Whatever the source's kind: an NFS share, or a Mac's disk, may tell `A` from `a`.
         if not target.backend.traits.case_sensitive:
             self._transfers.claim(entry.path, target.path, fold_case(target.path))
@@ -201,12 +185,28 @@ class TreeCopy:
             self._failures |= await remove_if_empty(source.backend, done)
 
 
+def _is_chosen(chosen: Filter, folder: Location, entry: FileInfo) -> bool:
+    inside = entry.path[len(folder.prefix) :]
+    return chosen.keeps_folder(inside) if entry.is_dir else chosen.keeps(inside)
+
+
 async def _drop_sync_records(folder: Location) -> bool:
     """They would keep a mirror that has been moved in being. Says whether there were any."""
     page = await folder.backend.list_page(folder.prefix + names.SYNC_RECORDS, None)
     records: list[tuple[str, Version]] = [(entry.path, None) for entry in await page.entries()]
     await folder.backend.delete_many(records)
     return bool(records)
+
+
+def ends(
+    source: Location, target: Location, inside: str, size: int, overlap: bool
+) -> tuple[Location, Location]:
+    """A listed file of the folder `source`, and its copy. `overlap`: `target` holds `source`."""
+    file = paths.exactly(source.backend, source.prefix + inside, size)
+    copy = paths.exactly(target.backend, target.prefix + inside)
+    if overlap and source.holds(copy):
+        raise names.invalid(copy.path, "it is inside the source")
+    return file, copy
 
 
 def fenced(folder: Location) -> Location:
@@ -259,26 +259,42 @@ def _inside(folder: Location, others: Iterable[str]) -> list[str]:
     return [path for path in others if path.startswith(folder.prefix)]
 
 
+async def _delete_files(
+    backend: Backend, batches: AsyncGenerator[listing.Batch], goes: Callable[[FileInfo], bool]
+) -> dict[str, Error]:
+    """Delete the listed version of each file that `goes`, which is asked of folders too."""
+
+    async def delete(files: list[tuple[str, Version]]) -> None:
+        jobs.failures.update(unless_missing(await backend.delete_many(files)))
+
+    async with aclosing(batches), Transfers() as jobs:
+        async for batch in batches:
+            files: list[tuple[str, Version]] = []
+            for entry in filter(goes, (*batch.entries, *batch.strays)):
+                if _has_dots(path := entry.path):
+                    jobs.failures[path] = names.invalid(path, "it could mean another file")
+                elif not entry.is_dir:
+                    files.append((path, entry.etag))
+            for start in range(0, len(files), _DELETES_AT_ONCE):
+                some = files[start : start + _DELETES_AT_ONCE]
+                await jobs.start(partial(delete, some), len(some) * MIB // 128)
+    return jobs.failures
+
+
 async def delete_chosen(folder: Location, chosen: Filter, now: Callable[[], datetime]) -> bool:
     """Delete the chosen files and the folders that this empties; say whether it held anything."""
-    backend, cut = folder.backend, len(folder.prefix)
-    failures: dict[str, Error] = {}
+    backend, found = folder.backend, False
     emptied: set[str] = set()
-    found = False
+
+    def goes(entry: FileInfo) -> bool:
+        nonlocal found
+        found = True
+        if taken := _is_chosen(chosen, folder, entry):
+            emptied.add(entry.path if entry.is_dir else entry.path.rpartition("/")[0])
+        return taken
+
     batches = listing.visible(backend, folder.prefix, now, recursive=True, directories=True)
-    async with aclosing(batches):
-        async for batch in batches:
-            found = True
-            files: list[tuple[str, Version]] = []
-            for entry in (*batch.entries, *batch.strays):
-                if not (chosen.keeps_folder if entry.is_dir else chosen.keeps)(entry.path[cut:]):
-                    continue
-                emptied.add(entry.path if entry.is_dir else entry.path.rpartition("/")[0])
-                if _has_dots(entry.path):
-                    failures[entry.path] = names.invalid(entry.path, "it could mean another file")
-                elif not entry.is_dir:
-                    files.append((entry.path, entry.etag))
-            failures |= unless_missing(await backend.delete_many(files))
+    failures = await _delete_files(backend, batches, goes)
     failures |= await remove_if_empty(backend, _inside(folder, with_parents(emptied)))
     raise_failures("delete", folder.path, failures)
     return found
@@ -286,33 +302,21 @@ async def delete_chosen(folder: Location, chosen: Filter, now: Callable[[], date
 
 async def delete_tree(folder: Location) -> bool:
     """Delete a folder with all that it holds, and say whether it was there."""
-    backend = folder.backend
-    failures: dict[str, Error] = {}
+    backend, found = folder.backend, not folder.path
     folders: dict[str, str] = {}
-    found = False
-    # At the root, our records outlive the files: a lease or a listener may still need them.
-    keep_state = not folder.path
+
+    def goes(entry: FileInfo) -> bool:
+        nonlocal found
+        found = True
+        # At the root, our records outlive the files: a lease or a listener may still need them.
+        if not folder.path and f"{entry.path}/".startswith(f"{names.STATE_FOLDER}/"):
+            return False
+        if entry.is_dir and not _has_dots(entry.path):
+            folders[entry.path] = entry.etag
+        return True
+
     batches = listing.walk(backend, folder.prefix, recursive=True, into_state=True)
-
-    async def delete(files: list[tuple[str, Version]]) -> None:
-        failures.update(unless_missing(await backend.delete_many(files)))
-
-    async with aclosing(batches), _Jobs() as jobs:
-        async for batch in batches:
-            files: list[tuple[str, Version]] = [(stray.path, None) for stray in batch.strays]
-            for entry in batch.entries:
-                if keep_state and f"{entry.path}/".startswith(f"{names.STATE_FOLDER}/"):
-                    continue
-                if _has_dots(entry.path):
-                    failures[entry.path] = names.invalid(entry.path, "it could mean another file")
-                elif entry.is_dir:
-                    folders[entry.path] = entry.etag
-                else:
-                    files.append((entry.path, entry.etag))
-            found = found or bool(files)
-            for start in range(0, len(files), _DELETES_AT_ONCE):
-                some = files[start : start + _DELETES_AT_ONCE]
-                await jobs.start(partial(delete, some), len(some) * MIB // 128)
+    failures = await _delete_files(backend, batches, goes)
 
     async def remove(path: str) -> None:
         if backend.traits.real_directories or path == folder.path:
@@ -331,7 +335,7 @@ async def delete_tree(folder: Location) -> bool:
             left[folder.path] = error
     # A directory that stays because a file in it did is not news.
     raise_failures("delete", folder.path, failures or left)
-    return found or bool(folders) or not folder.path
+    return found
 
 
 def with_parents(folders: Iterable[str]) -> set[str]:

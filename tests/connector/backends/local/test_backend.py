@@ -1,12 +1,15 @@
 """A local folder: nothing leaves the root, and links, modes and special files are respected."""
 
+import contextlib
 import os
+import random
 import sys
 import time
 
 import pytest
 
 import storeconn
+from storeconn.connector.backends.local import LocalBackend
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
 
@@ -144,3 +147,30 @@ def test_a_file_that_hides_its_size_is_not_uploaded_as_empty(client):
     with pytest.raises(storeconn.InvalidPathError, match="no size"):
         client.upload_file("/proc/version", "a")
     assert not client.exists("a")
+
+
+@pytest.mark.parametrize("swapped", ["root", "root/a", "root/a/b", "root/a/b/file"])
+def test_a_link_made_between_two_calls_is_seen(client, tmp_path, swapped):
+    client.upload("a/b/file", "old")
+    assert client.download("a/b/file") == b"old"
+    (tmp_path / swapped).rename(tmp_path / "away")
+    (tmp_path / swapped).symlink_to(tmp_path / "away")
+    for call in (client.download, lambda path: client.upload(path, "new")):
+        with pytest.raises(storeconn.InvalidPathError, match="symbolic link"):
+            call("a/b/file")
+    assert (tmp_path / "root/a/b/file").read_text() == "old"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_path_is_resolved_as_the_system_would(root, seed):
+    chance, backend = random.Random(seed), LocalBackend(str(root))
+    paths = ["/".join(chance.choices("abc", k=chance.randint(1, 4))) for _ in range(60)]
+    for path in paths[:30]:
+        with contextlib.suppress(OSError):
+            if chance.random() < 0.3:
+                (root / path).symlink_to(root / chance.choice(paths))
+            else:
+                (root / path).mkdir(parents=True)
+    asked = time.monotonic()
+    for path in ["", *paths, *paths]:
+        assert backend.resolve(path, asked=asked) == os.path.realpath(root / path)

@@ -43,6 +43,7 @@ from storeconn.connector.backends.protocol import (
     check_version,
     delete_each,
     directory,
+    etag_of,
     ready,
 )
 from storeconn.connector.backends.spool import Spool
@@ -91,7 +92,7 @@ class LocalStore:
 class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLinks):
     """Each operation is one blocking function, run on a thread."""
 
-    traits = Traits(case_sensitive=sys.platform not in ("win32", "darwin"))
+    traits = Traits(case_sensitive=sys.platform not in ("win32", "darwin"), reads_in_parts=False)
 
     def __init__(self, folder: str) -> None:
         super().__init__(os.path.basename(folder))
@@ -130,8 +131,7 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
         A look at a folder serves every call that was `asked` for before it, by `time.monotonic`.
         """
         place = self._root + path
-        # `realpath` is slow, but Windows has junctions and short names besides links.
-        if os.name == "posix" and place.startswith(self._fence) and self._is_real(path, asked):
+        if place.startswith(self._fence) and self._is_real(place, asked):
             return place
         folder, name = (path, "") if follow else os.path.split(path)
         real = os.path.realpath(self._root + folder)
@@ -140,16 +140,21 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
                 raise names.invalid(path, f"a symbolic link leads out of {what}")
         return os.path.join(real, name) if name else real
 
-    def _is_real(self, path: str, asked: float) -> bool:
-        folder, slash, name = path.rpartition("/")
-        if slash and self._seen_real.get(folder, -math.inf) <= asked:
-            now = time.monotonic()
-            if not self._is_real(folder, asked):
-                return False
-            if len(self._seen_real) > _FOLDERS_KEPT:
-                self._seen_real.clear()
-            self._seen_real[folder] = now
-        return name not in ("", ".", "..") and not os.path.islink(self._root + path)
+    def _is_real(self, place: str, asked: float) -> bool:
+        """Whether `realpath`, which is slow, is sure to leave `place` as it is."""
+        # Windows has junctions and short names besides links.
+        if os.name != "posix" or len(place) > 1024 or os.path.normpath(place) != place:
+            return False
+        parts, now = [place], time.monotonic()
+        while (folder := parts[-1].rpartition("/")[0]) and self._seen_real.get(folder, 0) <= asked:
+            parts.append(folder)
+        if any(map(os.path.islink, parts)):
+            return False
+        seen = self._seen_real.get(folder, 0) if folder else now
+        if len(self._seen_real) > _FOLDERS_KEPT:
+            self._seen_real.clear()
+        self._seen_real.update(dict.fromkeys(parts[1:], min(seen, now)))
+        return True
 
     async def run(self, action: str, path: str, work: Callable[[*Args], T], *args: *Args) -> T:
         """Do blocking work on a thread."""
@@ -278,35 +283,23 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
     def begin_write(self, path: str, spec: WriteSpec, size: int | None) -> LocalUpload:
         return LocalUpload(self, path, spec, size)
 
-    async def delete(self, path: str, version: Version = None) -> None:
+    async def delete(self, path: str, version: Version = None, *, listed: bool = False) -> None:
         def delete() -> None:
             file = self.resolve(path, follow=False)
             # A delete or a move checks again once it has the file, so it can do without the lock.
             with locked(file, insist=False):
-                seen = self._look(path, file, version)
-                if version is None:
+                seen = self._look(path, file, None if listed else version)
+                if version is None or (listed and stat.S_ISLNK(seen.st_mode)):
                     os.unlink(file)
-                elif not disk.remove_version(file, seen):
+                    return
+                replaced = listed and not properties.has_content(seen, etag_of(version) or "")
+                if replaced or not disk.remove_version(file, seen):
                     raise changed(path)
 
         await self.run("delete", path, delete)
 
     async def delete_many(self, files: Sequence[tuple[str, Version]]) -> dict[str, errors.Error]:
-        return await delete_each(files, self._delete_listed)
-
-    async def _delete_listed(self, path: str, seen: Version) -> None:
-        def delete() -> None:
-            file = self.resolve(path, follow=False)
-            with locked(file, insist=False):
-                status = self._look(path, file, None)
-                if not isinstance(seen, str) or stat.S_ISLNK(status.st_mode):
-                    os.unlink(file)
-                elif not (
-                    properties.has_content(status, seen) and disk.remove_version(file, status)
-                ):
-                    raise changed(path)
-
-        await self.run("delete", path, delete)
+        return await delete_each(files, partial(self.delete, listed=True))
 
     async def append_in_place(self, old: FileInfo, tail: Spool, spec: WriteSpec) -> FileInfo:
         # A rename would cut off the programs that have the file open, and lose what they add.

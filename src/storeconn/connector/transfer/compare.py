@@ -13,9 +13,11 @@ MEMORY = 2 * _PARALLEL * SMALL
 """The most that one comparison holds."""
 
 
-async def equal_versions(one: Location, other: Location) -> tuple[FileInfo, FileInfo] | None:
+async def equal_versions(
+    one: Location, other: Location, version: Version = None, other_version: Version = None
+) -> tuple[FileInfo, FileInfo] | None:
     """The versions that were found equal; `None` if they differ, or did not stay to be read."""
-    versions: list[Version] = [None, None]
+    versions = [version, other_version]
     seen: dict[int, FileInfo] = {}
     same = True
 
