@@ -18,22 +18,24 @@ from storeconn.info import FileInfo
 Read = Callable[[str, int, int, Version, Sink], Awaitable[FileInfo]]
 """`Backend.read`."""
 
-PARALLEL = 32
-"""Parts of one file being read. One connection to Azure carries about 60 MB/s, and a core can
-take in what about this many bring."""
+PARALLEL = 24
+"""Parts of one file in flight. One connection to Azure carries about 60 MB/s, so these carry all
+that a fast core can encrypt. More would only cost their handshakes."""
+
+PARALLEL_ON_SERVER = 40
+"""The same for parts that the service copies, which cost us a request each and no more."""
 
 MEMORY = 64 * MIB
 """The most that one transfer holds in memory, where it must hold its parts at all."""
 
-_PARALLEL_WRITES = 40
-_PARALLEL_SMALL_WRITES = 64
 _MOST_PARTS = 40_000  # A blob takes 50,000 blocks.
 
 
 def part_size(size: int, parallel: int = PARALLEL, *, buffered: bool = False) -> int:
     """Small enough to use every connection, large enough that requests cost little."""
-    usual = min(max(-(-size // parallel), MIB), 2 * MIB if buffered else 16 * MIB)
-    return max(usual, -(-size // _MOST_PARTS))
+    largest = 2 * MIB if buffered else 16 * MIB
+    rounds = max(1, -(-size // (parallel * largest)))  # Whole ones, so the last is no trickle.
+    return max(-(-size // min(parallel * rounds, _MOST_PARTS)), MIB)
 
 
 async def fetch(
@@ -63,16 +65,17 @@ async def publish(
     send_part: Callable[[Upload, int, int], Awaitable[None]],
     *,
     buffered: bool = False,
+    parallel: int = PARALLEL,
     verify: Callable[[], Awaitable[None]] | None = None,
 ) -> FileInfo:
     """Call `send_part(upload, offset, length)` for every part, then `verify`, then commit."""
-    wanted = part_size(size, _PARALLEL_WRITES, buffered=buffered)
+    wanted = part_size(size, parallel, buffered=buffered)
     step = min(wanted, backend.traits.largest_part)
     if buffered:
-        parallel = max(1, min(_PARALLEL_WRITES, MEMORY // step))
-    else:
+        parallel = max(1, min(parallel, MEMORY // step))
+    elif step < wanted:
         # A share takes only small parts, so more of each one's time goes on the round trip.
-        parallel = _PARALLEL_SMALL_WRITES if step < wanted else _PARALLEL_WRITES
+        parallel = parallel * 8 // 5
     upload = backend.begin_write(path, spec, size)
     try:
         await tasks.each(

@@ -329,7 +329,7 @@ class AzureBackend(
             await upload.put(offset, await parts.body(self, old, offset, length))
 
         step = min(parts.part_size(old.size, buffered=True), self.traits.largest_part)
-        await tasks.each(tasks.spans(0, old.size, step), send, parts.PARALLEL)
+        await tasks.each(tasks.spans(0, old.size, step), send, parts.PARALLEL_ON_SERVER)
 
     async def background_source(self, source: Backend, path: str) -> str:
         """The URL of a source for Copy Blob or Copy File, which take no bearer token for it.

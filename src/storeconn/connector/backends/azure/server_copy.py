@@ -54,7 +54,15 @@ class RangeCopy:
             await advance(length)
 
         size, verify = self.source.size, None if self.pinned else self.verify
-        return await parts.publish(self.target, path, spec, size, send_part, verify=verify)
+        return await parts.publish(
+            self.target,
+            path,
+            spec,
+            size,
+            send_part,
+            parallel=parts.PARALLEL_ON_SERVER,
+            verify=verify,
+        )
 
     async def verify(self) -> None:
         """Make sure that the source stayed one version."""
