@@ -43,7 +43,6 @@ from storeconn.connector.paths import (
     prefix_on,
     refuse_namesakes,
 )
-from storeconn.connector.sync.mirror import Mirror, Rules
 from storeconn.connector.tracing import traced
 from storeconn.connector.transfer import dispatch, globbing, listing, modes, trees
 from storeconn.connector.transfer.append import append
@@ -695,6 +694,8 @@ class AsyncClient:
             spec, Meter(progress), checksum=checksum, chosen=chosen, preserve_times=preserve_times
         )
         if skips:
+            from storeconn.connector.sync.mirror import Mirror, Rules
+
             mirror = Mirror(start, end, plan, Rules(skip_existing=skip_existing))
             done = await mirror.run(self.now, recursive=recursive)
             return CopyInfo("success", None, len(done.copied), done.bytes, done.skipped)
@@ -733,6 +734,8 @@ class AsyncClient:
             container: The source's container.
             target_container: The target's; by default the source's, or that of `to`.
         """
+        from storeconn.connector.sync.mirror import Mirror, Rules  # Slow to import.
+
         check_flags(delete=delete, dry_run=dry_run, checksum=checksum)
         spec, chosen = WriteSpec(only_copy=False), Filter(include, exclude)
         plan = Plan(spec, Meter(progress), checksum=checksum, chosen=chosen)

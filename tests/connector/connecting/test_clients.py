@@ -85,7 +85,7 @@ def test_each_sdk_is_loaded_only_when_it_is_needed(azure_place):
         storeconn.connect(".").exists("a")
         assert not {{"azure", "aiohttp"}} & sys.modules.keys()
         storeconn.connect({azure_place.url!r}, **{azure_place.settings!r}).exists("a")
-        assert not {{"azure.storage.fileshare", "azure.identity"}} & sys.modules.keys()
+        assert not {{"azure.storage.fileshare", "azure.identity", "msgspec"}} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], check=True)
 
