@@ -1,7 +1,7 @@
 """The records that calls return, and how their paths compare."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal
@@ -11,12 +11,23 @@ import attrs
 CopyStatus = Literal["pending", "success", "aborted", "failed"]
 
 
+def parse_dates(texts: Sequence[str]) -> list[datetime]:
+    """Read each `Sat, 02 Jan 2027 03:04:05 GMT`, several times faster than `email.utils` does."""
+    read, dates = datetime.fromisoformat, []
+    previous = None
+    for text in texts:
+        if text != previous:
+            if text[-4:] != " GMT":
+                raise ValueError(f"{text[:40]!r} is not an HTTP date")
+            previous, date = text, read(f"{_iso_day(text[:-13])}{text[-13:-4]}Z")
+        dates.append(date)
+    return dates
+
+
 @lru_cache(maxsize=256)
 def parse_date(text: str) -> datetime:
-    """Read `Sat, 02 Jan 2027 03:04:05 GMT`, several times faster than `email.utils` does."""
-    if not text.endswith(" GMT"):
-        raise ValueError(f"{text[:40]!r} is not an HTTP date")
-    return datetime.fromisoformat(f"{_iso_day(text[:-13])}{text[-13:-4]}Z")
+    """Read one HTTP date."""
+    return parse_dates([text])[0]
 
 
 @lru_cache(maxsize=8192)

@@ -213,6 +213,7 @@ class AsyncClient:
             self.now,
             recursive=recursive,
             directories=not recursive if directories is None else directories,
+            bulk=False,
         )
         async with aclosing(batches):
             async for batch in batches:

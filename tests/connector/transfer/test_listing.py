@@ -6,6 +6,7 @@ import attrs
 import pytest
 
 import storeconn
+from storeconn.connector.transfer.listing import parallelism
 
 NAMES = [f"{number:04}.csv" for number in range(5003)]
 
@@ -49,3 +50,11 @@ def test_empty_pages_that_never_move_on_are_an_error(faulty):
     serve(faulty, {None: [(NAMES[:1], "two")], "two": [([], "two")] * 50})
     with faulty.connect() as client, pytest.raises(storeconn.ServiceError, match="repeats"):
         list(client.list("in/"))
+
+
+@pytest.mark.parametrize(
+    ("pages", "latency", "expected"),
+    [(1, 0, 16), (40, 0.02, 16), (200, 0.02, 32), (200, 0.1, 64), (50_000, 0.002, 64)],
+)
+def test_more_folders_are_listed_at_once_where_connections_pay(pages, latency, expected):
+    assert parallelism(pages, latency) == expected

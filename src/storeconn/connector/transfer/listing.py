@@ -1,6 +1,8 @@
 """Walk a backend's pages, several at a time, and hide what is ours."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -13,7 +15,10 @@ from storeconn.connector.backends.capabilities import FlatNamespace
 from storeconn.connector.backends.protocol import Backend, Page
 from storeconn.info import FileInfo
 
-_PARALLEL = 64
+_LEAST_PARALLEL, _MOST_PARALLEL = 16, 64
+_HANDSHAKE_SECONDS = 0.004
+"""The CPU time that one more connection costs."""
+_BULK = 4096
 
 
 @attrs.frozen
@@ -32,23 +37,38 @@ def as_of(now: datetime, info: FileInfo) -> FileInfo:
     return attrs.evolve(info, last_modified=max(now, datetime.now(UTC))) if info.is_dir else info
 
 
+def parallelism(pages: int, latency: float) -> int:
+    """How many of `pages` to ask for at once: where one more connection saves what it costs."""
+    best = round(math.sqrt(pages * latency / _HANDSHAKE_SECONDS))
+    return min(max(best, _LEAST_PARALLEL), _MOST_PARALLEL)
+
+
 async def walk(
-    backend: Backend, prefix: str, *, recursive: bool, into_state: bool = False
+    backend: Backend, prefix: str, *, recursive: bool, into_state: bool = False, bulk: bool = True
 ) -> AsyncGenerator[Batch]:
     """Everything stored under `prefix`, as the backend names it, with bounded read-ahead.
 
-    `into_state` says whether to descend into folders of our own records.
+    `into_state` says whether to descend into folders of our own records. `bulk` gathers a
+    flat namespace's short batches, which are quicker to pass on, into long ones to act on at once.
     """
     if recursive and isinstance(backend, FlatNamespace):
+        gathered: list[FileInfo] = []
         async with aclosing(backend.list_flat(prefix)) as flat:
             async for entries in flat:
-                yield Batch(entries, [])
+                gathered += entries
+                if not bulk or len(gathered) >= _BULK:
+                    yield Batch(gathered, [])
+                    gathered = []
+        yield Batch(gathered, [])
         return
     waiting: list[tuple[str, str | None]] = [(prefix, None)]
     running: dict[asyncio.Task[Page], str] = {}
+    began, latency, asked = time.monotonic(), 0.0, 0
 
     def start_more() -> None:
-        while waiting and len(running) < _PARALLEL:
+        nonlocal asked
+        while waiting and len(running) < parallelism(asked + len(waiting), latency):
+            asked += 1
             start, marker = waiting.pop()
             running[tasks.in_background(backend.list_page(start, marker))] = start
 
@@ -56,6 +76,7 @@ async def walk(
         start_more()
         while running:
             done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            latency = latency or time.monotonic() - began
             batch = Batch([], [])
             for task in done:
                 page, start = task.result(), running.pop(task)
@@ -84,12 +105,13 @@ async def visible(
     *,
     recursive: bool,
     directories: bool,
+    bulk: bool = True,
 ) -> AsyncGenerator[Batch]:
     """What users see under `prefix`. Stale temporary files met on the way are swept."""
     asked_for_state = names.is_state(prefix.rpartition("/")[0])
     # On Blob a folder can be listed twice: as a prefix and by its marker.
     seen_folders = {prefix.removesuffix("/")} if prefix.endswith("/") or not prefix else set()
-    batches = walk(backend, prefix, recursive=recursive, into_state=asked_for_state)
+    batches = walk(backend, prefix, recursive=recursive, into_state=asked_for_state, bulk=bulk)
     async with aclosing(batches):
         async for batch in batches:
             shown, stale = [], []

@@ -2,15 +2,17 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat, starmap
 from typing import Any
 
 import attrs
 
+from storeconn.concurrency.threads import in_thread
 from storeconn.connector.backends.azure import xml
 from storeconn.connector.backends.azure.http.sender import Sender
 from storeconn.connector.backends.azure.messages import Reply, Request
+from storeconn.connector.backends.protocol import KIB
 from storeconn.info import FileInfo
 
 _ENTRY = re.compile(rb"<(?:Name|Path)[ >]")
@@ -26,6 +28,11 @@ async def fetch(sender: Sender, request: Request) -> Reply:
         if not sent or _ENTRY.search(reply.body) or xml.next_marker(reply.body, None) != sent:
             break
     return reply
+
+
+async def entries(parse: Callable[[], list[FileInfo]], size: int) -> list[FileInfo]:
+    """Parse a page of `size` bytes: a long one on a thread, while the next is fetched."""
+    return await in_thread(parse) if size > 64 * KIB else parse()
 
 
 def file_infos(container: str, **columns: Sequence[Any]) -> list[FileInfo]:

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from storeconn.connector.backends.azure.messages import parse_date
 from storeconn.errors import ServiceError
+from storeconn.info import parse_dates
 
 Element = etree._Element
 
@@ -65,8 +65,8 @@ def select(element: Element, path: str) -> list[Element]:
     return cast(list[Element], _evaluate(element, path))
 
 
-def column(document: Element, rows: str, field: str, count: int) -> list[str]:
-    """One field of each of `count` rows. A column at a time is several times faster than a row."""
+def column(document: Element, rows: str, field: str, count: int) -> list[Any]:
+    """One field of each of `count` rows, or `None`: several times faster than a row at a time."""
     if not count:
         return []
     # With [1], the search of each row stops at the field, and no row can give two values.
@@ -74,8 +74,8 @@ def column(document: Element, rows: str, field: str, count: int) -> list[str]:
     if len(values) == count:
         return values
     if not values:
-        return [""] * count
-    return [row.findtext(field) or "" for row in select(document, rows)]
+        return [None] * count
+    return [row.findtext(field) or None for row in select(document, rows)]
 
 
 def names(document: Element, rows: str, field: str = "Name") -> list[str]:
@@ -96,11 +96,11 @@ def versions(column: Callable[[str], list[str]]) -> tuple[list[int], list[str], 
     """The size, ETag and time of every file of a listing, whose fields `column` gives."""
     sizes = list(map(int, column("Properties/Content-Length")))
     etags = column("Properties/Etag")
-    if not all(etags) or min(sizes, default=0) < 0:
-        raise ValueError("a file has no ETag, or a negative size")
     times = column("Properties/Last-Modified")
+    if not (all(etags) and all(times)) or min(sizes, default=0) < 0:
+        raise ValueError("a file has no ETag, no time or a negative size")
     quoted = [tag if tag[0] == '"' else f'"{tag}"' for tag in etags]
-    return sizes, quoted, list(map(parse_date, times))
+    return sizes, quoted, parse_dates(times)
 
 
 def _decoded(name: Element) -> str:

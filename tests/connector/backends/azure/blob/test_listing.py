@@ -58,7 +58,7 @@ def page(infos):
 def parse(body, slice_size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(listing, "_SLICE", slice_size)
-        return listing.parse(body, "c", "root/", "")
+        return [info for batch in listing.parse(body, "c", "root/", "") for info in batch]
 
 
 @given(entries, st.integers(1, 2000))

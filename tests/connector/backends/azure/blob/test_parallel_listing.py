@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+import itertools
 import json
 import random
 import uuid
@@ -39,9 +40,10 @@ class Service:
         kind = "<ResourceType>" * self.hierarchical
         return f"{kind}\n{json.dumps(self.names[start:end])}\n{marker}".encode()
 
-    async def parse(self, body):
-        await self.dawdle(5)
-        return [directory("c", name) for name in json.loads(body.split(b"\n")[1])]
+    def parse(self, body):
+        entries = [directory("c", name) for name in json.loads(body.split(b"\n")[1])]
+        step = self.random.randint(1 + self.page // 4, self.page)
+        return (entries[at : at + step] for at in range(0, len(entries) + 1, step))
 
     async def dawdle(self, most):
         for _ in range(self.random.randint(0, most)):
@@ -90,6 +92,42 @@ async def test_common_shapes_are_listed_in_parallel_within_the_budget(shape):
     assert service.requests <= service.budget
 
 
+async def test_reading_ahead_stops_while_the_consumer_is_away():
+    service = Service(SHAPES["counter"], 100)
+    before = asyncio.all_tasks()
+    batches = ParallelListing("", "", service.fetch, service.parse).batches()
+    taken = 0
+    while taken < 10_000:
+        taken += len(await anext(batches))
+    asked = service.requests
+    for _ in range(5000):
+        await asyncio.sleep(0)
+    assert not service.in_flight
+    assert service.requests - asked <= 28  # At most one search, and the ranges that it starts.
+    assert asyncio.all_tasks() == before  # So a listing that is dropped leaves none pending.
+    await batches.aclose()
+
+
+@pytest.mark.parametrize("failing", [1, 2, 10, 30])
+async def test_a_page_that_fails_fails_the_listing(failing):
+    service = Service(SHAPES["counter"][:6000], 100)
+    sound, refused, pages = service.fetch, [], itertools.count(1)
+
+    async def fetch(query):
+        body = await sound(query)
+        if "maxresults" not in query and next(pages) == failing:
+            refused.append(query)
+        if query in refused:
+            raise storeconn.ServiceError("refused")
+        return body
+
+    service.fetch = fetch
+    before = asyncio.all_tasks()
+    with pytest.raises(storeconn.ServiceError, match="refused"):
+        await service.listed()
+    assert asyncio.all_tasks() == before
+
+
 async def test_one_page_costs_one_request():
     service = Service(SHAPES["counter"][:200], 200)
     assert await service.listed() == service.names
@@ -115,6 +153,44 @@ async def test_an_order_that_could_hide_files_is_an_error():
     service.names.insert(3000, "a")
     with pytest.raises(storeconn.ServiceError, match="out of order"):
         await service.listed()
+
+
+@pytest.mark.parametrize("stray", range(2040, 2048))
+async def test_a_name_out_of_order_is_an_error_wherever_a_batch_ends(stray):
+    service = Service(SHAPES["counter"][:5000], 100)
+    whole = service.parse
+
+    def parse(body):
+        entries = [entry for batch in whole(body) for entry in batch]
+        for at, entry in enumerate(entries):
+            if entry.path == SHAPES["counter"][stray]:
+                entries[at] = directory("c", "z")
+        return (entries[at : at + 4] for at in range(0, len(entries), 4))
+
+    service.parse = parse
+    with pytest.raises(storeconn.ServiceError, match="out of order"):
+        await service.listed()
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_a_range_ends_where_the_next_began_though_that_blob_is_deleted(seed):
+    service = Service(SHAPES["counter"][:5000], 70, seed=seed)
+    sound, deleted = service.fetch, set()
+
+    async def fetch(query):
+        body = await sound(query)
+        if "maxresults" in query:
+            deleted.update(json.loads(body.split(b"\n")[1]))
+            return body
+        kind, names, marker = body.decode().split("\n")
+        kept = [name for name in json.loads(names) if name not in deleted]
+        return f"{kind}\n{json.dumps(kept)}\n{marker}".encode()
+
+    service.fetch = fetch
+    listed = await service.listed()
+    assert deleted
+    assert len(listed) == len(set(listed))
+    assert set(listed) | deleted == set(service.names)
 
 
 @pytest.mark.parametrize("faulty", ["blob"], indirect=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import attrs
 
 from storeconn.concurrency import tasks
-from storeconn.concurrency.threads import in_thread
 from storeconn.connector.backends import names
 from storeconn.connector.backends.azure import headers, pages, sdk, xml
 from storeconn.connector.backends.azure.auth.account import Entra, Key, resolve_queue
@@ -31,7 +31,6 @@ from storeconn.connector.backends.capabilities import (
     RaisesEvents,
 )
 from storeconn.connector.backends.protocol import (
-    KIB,
     Backend,
     Page,
     Sink,
@@ -201,7 +200,9 @@ class BlobBackend(AzureBackend, Blobs, FlatNamespace, RaisesEvents):
 
     async def _list(self, prefix: str, marker: str | None, more: Mapping[str, str]) -> Page:
         body = await self._fetch_page(prefix, {**more, "marker": marker} if marker else more)
-        return Page(partial(self._parse_page, prefix, body), xml.next_marker(body, marker))
+        batches = self._parse_page(prefix, body)
+        entries = partial(pages.entries, lambda: list(chain.from_iterable(batches)), len(body))
+        return Page(entries, xml.next_marker(body, marker))
 
     async def _fetch_page(self, prefix: str, more: Mapping[str, str]) -> bytes:
         query = {"restype": "container", "comp": "list", "include": "metadata,copy", **more}
@@ -210,9 +211,8 @@ class BlobBackend(AzureBackend, Blobs, FlatNamespace, RaisesEvents):
         request = Request("GET", self.container_url, "list", prefix, query)
         return (await pages.fetch(self.sender, request)).body
 
-    async def _parse_page(self, prefix: str, body: bytes) -> list[FileInfo]:
-        parse = partial(listing.parse, body, self.container, self.root, prefix)
-        return await in_thread(parse) if len(body) > 64 * KIB else parse()
+    def _parse_page(self, prefix: str, body: bytes) -> Iterator[list[FileInfo]]:
+        return listing.parse(body, self.container, self.root, prefix)
 
     async def write(self, path: str, data: bytes | memoryview, spec: WriteSpec) -> FileInfo:
         return await put_blob(self, path, data, spec)

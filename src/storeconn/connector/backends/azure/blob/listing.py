@@ -1,6 +1,5 @@
 """Parse a page of List Blobs."""
 
-import html
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,50 +19,41 @@ from storeconn.info import FileInfo
 
 _BLOBS = "Blobs/Blob"
 _OPEN, _CLOSE = b"<EnumerationResults><Blobs>", b"</Blobs></EnumerationResults>"
-_SLICE = 512 * KIB
+_SLICE = 192 * KIB
+"""About 300 blobs: so few new objects, if freed before the next, start no garbage collection."""
 _WORTH_A_PATTERN = 512 * KIB
 _PROPERTIES = (
     *("Creation-Time", "Last-Modified", "Etag", "Content-Length", "Content-Type"),
-    *("BlobType", "AccessTier", "CopyStatus", "ResourceType", "Content-MD5"),
+    *("BlobType", "AccessTier", "Content-MD5"),
 )
-_RARE = (*CONTENT, *(element for _, _, element, _ in EXTRAS))
+_RARE = ("CopyStatus", "ResourceType", *CONTENT, *(element for _, _, element, _ in EXTRAS))
 _FIELDS = frozenset(["VersionId", *(f"Properties/{name}" for name in _PROPERTIES + _RARE)])
 
 
 @attrs.frozen
 class _Blobs:
-    """Some blobs as text. `column` gives any of `_FIELDS`, and `pairs` their metadata, if any.
-
-    Only a hierarchical namespace has resource types.
-    """
+    """Some blobs as text. `column` gives any of `_FIELDS`, and `pairs` their metadata, if any."""
 
     names: list[str]
-    column: Callable[[str], list[str]]
+    column: Callable[[str], list[Any]]
     pairs: list[list[tuple[str, str]]] | None
-    hierarchical: bool
 
 
-def parse(body: bytes, container: str, root: str, prefix: str) -> list[FileInfo]:
-    """The page's blobs and folders, with paths relative to `root`."""
-    blobs: list[FileInfo] = []
+def parse(body: bytes, container: str, root: str, prefix: str) -> Iterator[list[FileInfo]]:
+    """The page's blobs, some hundreds at a time, then its folders. Paths are relative to `root`."""
     folders: list[str] = []
-    may_be_uniform = len(body) >= _WORTH_A_PATTERN
+    layouts: set[uniform_page.Layout] = set()
+    is_long = len(body) >= _WORTH_A_PATTERN
     for part in _slices(body):
-        uniform = uniform_page.read(part, _FIELDS) if may_be_uniform else None
-        may_be_uniform = uniform is not None
+        uniform = uniform_page.read(part, _FIELDS, layouts) if is_long else None
         with xml.parsed(
             uniform.envelope if uniform else part, "EnumerationResults", prefix
         ) as page:
             found = _from_text(uniform) if uniform else _from_tree(part, page)
-            blobs += _records(found, container, len(root))
+            blobs = _records(found, container, len(root))
             folders += xml.names(page, "Blobs/BlobPrefix")
-    return blobs + [directory(container, name[len(root) :]) for name in folders]
-
-
-def ending_before(body: bytes, name: str) -> bytes | None:
-    """The page without the blob `name` and what follows it; `None` if that is not in it."""
-    at = body.find(f"<Blob><Name>{html.escape(name, quote=False)}</Name>".encode())
-    return body[:at] + _CLOSE if at >= 0 else None
+        yield blobs
+    yield [directory(container, name[len(root) :]) for name in folders]
 
 
 def _slices(body: bytes) -> Iterator[bytes]:
@@ -80,10 +70,10 @@ def _slices(body: bytes) -> Iterator[bytes]:
 def _from_tree(part: bytes, page: xml.Element) -> _Blobs:
     names = xml.names(page, _BLOBS)
 
-    def column(field: str) -> list[str]:
+    def column(field: str) -> list[Any]:
         tag = field.removeprefix("Properties/")
-        if (tag == "CopyStatus" or tag in _RARE) and f"</{tag}".encode() not in part:
-            return [""] * len(names)
+        if tag in _RARE and f"</{tag}".encode() not in part:
+            return [None] * len(names)
         return xml.column(page, _BLOBS, field, len(names))
 
     pairs = None
@@ -92,27 +82,21 @@ def _from_tree(part: bytes, page: xml.Element) -> _Blobs:
             [(pair.tag, pair.text or "") for pair in blob.iterfind("Metadata/*")]
             for blob in xml.select(page, _BLOBS)
         ]
-    hierarchical = bool(xml.select(page, f"{_BLOBS}[1]/Properties/ResourceType"))
-    return _Blobs(names, column, pairs, hierarchical)
+    return _Blobs(names, column, pairs)
 
 
 def _from_text(page: uniform_page.UniformPage) -> _Blobs:
     names = page.columns["Name"]
-    columns = dict.fromkeys(_FIELDS, [""] * len(names)) | page.columns
-    return _Blobs(
-        names, columns.__getitem__, page.metadata, "Properties/ResourceType" in page.columns
-    )
+    columns = dict.fromkeys(_FIELDS, [None] * len(names)) | page.columns
+    return _Blobs(names, columns.__getitem__, page.metadata)
 
 
 def _records(blobs: _Blobs, container: str, root_length: int) -> list[FileInfo]:
-    names, column, hierarchical = blobs.names, blobs.column, blobs.hierarchical
-
-    def optional(field: str) -> list[str | None]:
-        return [text or None for text in column(field)]
-
+    names, column = blobs.names, blobs.column
     sizes, etags, times = xml.versions(column)
     metadata, marks = _metadata(blobs)
-    resources = column("Properties/ResourceType") if hierarchical else [""] * len(names)
+    resources = column("Properties/ResourceType")
+    hierarchical = any(resources)  # No other namespace has resource types.
     is_dir = [
         not size and (resource == "directory" or is_folder_marker(name, size, pairs))
         for name, size, pairs, resource in zip(names, sizes, metadata, resources, strict=True)
@@ -129,15 +113,15 @@ def _records(blobs: _Blobs, container: str, root_length: int) -> list[FileInfo]:
         etag=etags,
         last_modified=times,
         is_dir=is_dir,
-        content_type=optional("Properties/Content-Type"),
+        content_type=column("Properties/Content-Type"),
         metadata=metadata,
         may_grow=may_grow,
-        copy_status=optional("Properties/CopyStatus"),
+        copy_status=column("Properties/CopyStatus"),
         marks=marks,
         _content_headers=_content_headers(blobs),
         extras=_extras(blobs),
-        tier=optional("Properties/AccessTier"),
-        version_id=optional("VersionId"),
+        tier=column("Properties/AccessTier"),
+        version_id=column("VersionId"),
         _created=column("Properties/Creation-Time"),
         hierarchical=[hierarchical] * len(names),
     )
@@ -148,7 +132,7 @@ def _content_headers(blobs: _Blobs) -> list[Any]:
     md5s = blobs.column("Properties/Content-MD5")
     used = {name: texts for name in CONTENT if any(texts := blobs.column(f"Properties/{name}"))}
     if not used:
-        return md5s
+        return [md5 or "" for md5 in md5s]
     used["Content-MD5"] = md5s
     return [{k: texts[row] for k, texts in used.items() if texts[row]} for row in range(len(md5s))]
 

@@ -94,7 +94,8 @@ class FilesBackend(AzureBackend, Renames, ShareInspection):
         marker = xml.next_marker(body, marker)
         if b"<Etag>" not in body:
             return Page(partial(self._look_up, *listing.bare_paths(body, folder + slash)), marker)
-        return Page(ready(listing.entries(body, self.container, folder + slash)), marker)
+        parse = partial(listing.entries, body, self.container, folder + slash)
+        return Page(partial(pages.entries, parse, len(body)), marker)
 
     async def _fetch_page(self, request: Request) -> bytes:
         """Ask for versions too, unless the share has refused that, as an NFS share does."""

@@ -24,7 +24,6 @@ def entries(body: bytes, share: str, folder: str) -> list[FileInfo]:
         sizes, etags, times = xml.versions(
             lambda field: xml.column(page, _FILES, field, len(names))
         )
-        ids = xml.column(page, _FILES, "FileId", len(names))
         files = file_infos(
             share,
             path=[folder + name for name in names],
@@ -32,13 +31,13 @@ def entries(body: bytes, share: str, folder: str) -> list[FileInfo]:
             etag=etags,
             last_modified=times,
             may_grow=[True] * len(names),
-            file_id=[id_ or None for id_ in ids],
+            file_id=xml.column(page, _FILES, "FileId", len(names)),
             _created=xml.column(page, _FILES, "Properties/CreationTime", len(names)),
         )
         names = xml.names(page, _DIRECTORIES)
         dates = xml.column(page, _DIRECTORIES, "Properties/Last-Modified", len(names))
         return files + [
-            directory(share, folder + name, parse_date(modified))
+            directory(share, folder + name, parse_date(modified or ""))
             for name, modified in zip(names, dates, strict=True)
         ]
 
