@@ -145,3 +145,33 @@ def test_rows_of_other_widths_can_be_read_as_lists():
     content = "sku,count\nA,1\nfragile\nB,2\n"
     assert "into=list[str]" in message_of(content, Order)
     assert read("a.csv", content, list[str])[2] == ["fragile"]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Nuts, salted,3\n",
+        "C",
+        "Large red mug,\n",
+        "Total,3\nNuts, salted,3\n",
+        "C,30\nD,40\nE,73\n",
+    ],
+    ids=["a comma", "cut short", "no count", "below a total", "a sum by chance"],
+)
+def test_advice_to_skip_a_footer_says_that_it_may_be_a_record(last):
+    assert re.search(r"skip_footer=[12], .* may be records", message_of(TABLE + last, None))
+
+
+def test_a_stray_quote_that_may_hide_records_is_never_counted_as_a_footer():
+    assert "skip_footer" not in message_of('sku;count\nA;1\nx\n"B;2\nC";3\n', None)
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("sku,count\nA,each\nB,2\n", "If it is a record.*from_record=2 drops"),
+        ("K,V\nmode,fast\nn,3\n", "skip_lines=1.*even if they are records"),
+    ],
+)
+def test_advice_to_skip_first_rows_says_that_they_may_be_records(content, warning):
+    assert re.search(warning, message_of(content, None))

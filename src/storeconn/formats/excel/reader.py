@@ -103,7 +103,7 @@ class _Source:
     """A `tables.table.Source`, whose lines are the sheet's row numbers."""
 
     point_is_usual = False
-    width_advice = "skip_lines= or skip_footer= for rows that are no part of the table"
+    width_advice = "skip_lines= or skip_footer=, which drop rows even if they are records"
 
     def __init__(
         self, name: str, grid: Grid, shape: Shape, reading: Reading, *, ours: bool

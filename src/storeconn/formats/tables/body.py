@@ -93,7 +93,8 @@ def without_units(parts: Iterable[Part], source: Source, below: Sequence[Row]) -
         if isinstance(part, Block) and _is_units(cells := part.row(0).cells, below[1:6]):
             reason = (
                 "this looks like a row of units or dashes, or an opening balance, not a record. "
-                "Pass from_record=2 to leave it out, or allow_totals=True to keep it."
+                "If it is a record, pass allow_totals=True. If not, from_record=2 drops a file's "
+                "first row whatever it holds."
             )
             yield BadRow(part.lines[0], reason, source.text_of(cells))
             yield from part.between(1, len(part))

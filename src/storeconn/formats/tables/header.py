@@ -222,6 +222,7 @@ def _either(source: Source, first: Row, later: Row) -> ContentBindingError:
         other += f", with from_record=2 if line {later.line} only gives units"
     reason = (
         f"{shown(source.text_of(first.cells))} could be the header, or a title row above line "
-        f"{later.line}. Pass skip_lines={later.line - 1} if the table starts there, or {other}."
+        f"{later.line}. Pass skip_lines={later.line - 1} if the table starts there, or {other}. "
+        "The lines that are skipped are dropped, even if they are records."
     )
     return source.error(Fault(reason), first.line)

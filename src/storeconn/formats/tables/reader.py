@@ -199,13 +199,20 @@ def _deliver(
 
 
 def _footer_advice(later: Iterator[Part], reading: Reading) -> str:
-    """Count a footer, if no record follows the bad row that is about to end the read."""
+    """Count a footer, if only bad rows follow the one that is about to end the read.
+
+    Any of them may be a damaged record, and the next file may have no footer, so say that.
+    """
     with contextlib.suppress(ContentBindingError):
         for count in range(1, HEAD_LINES):
             part = next(later, None)
             if part is None:
                 rows = count + (reading.skip_footer or 0)
-                return f" If the table ends above this line, pass skip_footer={rows}."
-            if isinstance(part, Block):
+                return (
+                    f" If the table ends above this line, pass skip_footer={rows}, but look first: "
+                    "this row and any below it may be records, and it drops a file's last rows "
+                    "whatever they hold."
+                )
+            if isinstance(part, Block) or not part.delimited:
                 break
     return ""
