@@ -1,14 +1,16 @@
 """Time reading and writing each format beside the usual way of doing it, in CPU time.
 
-`python -m tests.benchmarks.formats` prints a Markdown table. With `--stream`, it also reads a
-1 GiB CSV in a fresh process and reports that process's peak memory.
+`python -m tests.benchmarks.formats` prints a Markdown table, of the cases that `--jobs REGEX`
+matches. With `--stream`, it also reads a 1 GiB CSV in a fresh process and reports its peak memory.
 """
 
+import argparse
 import csv
 import dataclasses
 import datetime as dt
 import io
 import json
+import re
 import subprocess
 import sys
 import time
@@ -78,6 +80,12 @@ def sample(fields, count):
     return [{name: makers[t](n + k) for k, (name, t) in columns} for n in range(count)]
 
 
+def like_users(orders):
+    """Give the orders names that are not ASCII, with a comma in one of five."""
+    names = ["Müller GmbH", "Søren Ågård", "Dupont, Léa", "Łukasz Żak", "Smith & Sons"]
+    return [row | {"customer": f"{names[n % 5]} {n % 997}"} for n, row in enumerate(orders)]
+
+
 def as_csv(rows, **dialect):
     out = io.StringIO()
     writer = csv.DictWriter(out, list(rows[0]), **dialect)
@@ -116,7 +124,7 @@ def csv_case(name, rows, into, *, blanks=False, **dialect):
 
 
 def json_case(name, rows, into):
-    data = json.dumps(rows).encode()
+    data = json.dumps(rows, ensure_ascii=False).encode()
 
     def usual():
         values = json.loads(data)
@@ -132,6 +140,7 @@ def json_case(name, rows, into):
 def cases():
     orders = sample(ORDER, ROWS)
     yield csv_case("5 columns, attrs", orders, Order)
+    yield csv_case("non-ASCII, some quoted, attrs", like_users(orders), Order)
     yield csv_case("untyped", orders, None)
     yield csv_case("every field quoted, attrs", orders, Order, quoting=csv.QUOTE_ALL)
     yield csv_case("every field quoted, untyped", orders, None, quoting=csv.QUOTE_ALL)
@@ -146,6 +155,7 @@ def cases():
     yield csv_case("3 rows, attrs", orders[:3], Order)
     yield csv_case("3 rows, untyped", orders[:3], None)
     yield json_case("5 fields, attrs", orders, Order)
+    yield json_case("non-ASCII, attrs", like_users(orders), Order)
     yield json_case("untyped", orders, None)
     yield json_case("dataclass", orders, OrderData)
     yield json_case("pydantic", orders, OrderModel)
@@ -215,14 +225,20 @@ def stream(size=1 << 30):
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--jobs", default="")
+    parser.add_argument("--stream", action="store_true")
+    arguments = parser.parse_args()
     print("| Case | Beside | Its rows/s | storeconn rows/s | Ratio |\n|---|---|---:|---:|---:|")
     for name, rows, peer, usual, ours in cases():
+        if not re.search(arguments.jobs, name):
+            continue
         if usual() != ours():
             raise SystemExit(f"{name}: the results differ")
         theirs, mine = race([usual, ours], 1 if rows > 100 else 500)
         rates = f"{rows / theirs:,.0f} | {rows / mine:,.0f}"
         print(f"| {name} | {peer} | {rates} | {theirs / mine:.1f}x |", flush=True)
-    if "--stream" in sys.argv:
+    if arguments.stream:
         code = "from tests.benchmarks.formats import stream; stream()"
         subprocess.run([sys.executable, "-c", code], check=True)
 

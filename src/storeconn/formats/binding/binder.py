@@ -50,7 +50,7 @@ from storeconn.formats.faults import Fault, shown
 from storeconn.formats.options import Reading
 
 Column = Sequence[Any]
-_SLICE = 512  # Records that stay in the processor's cache while each field is taken from them.
+SLICE = 512  # Records that stay in the processor's cache while each field is taken from them.
 _CODE = re.compile(r"\s*(?:0\d|\+|\d+[eE]\d+\Z)")
 _POINTED = re.compile(r"\s*[-+]?\d+\.\d{3}\s*")
 
@@ -80,9 +80,7 @@ class Binder:
         if isinstance(many := options[0], Many) and len(options) == 1:
             lists = [self._recognised(many.item, v) if type(v) is list else v for v in values]
             pairs = zip(lists, values, strict=True)
-            return [
-                old if new is old else _first_fault(enumerate(new)) or old for new, old in pairs
-            ]
+            return [old if new is old else first_fault(enumerate(new)) or old for new, old in pairs]
         records = [each for each in options if isinstance(each, Record) and each.fields]
         if len(records) < len(options) or any(each.reshapes for each in records):
             return values
@@ -114,8 +112,8 @@ class Binder:
                 return [None if value is None else take() for value in values]
             case Choice():
                 return self._each(bind_choice, shape, values)
-            case Record() if len(values) > _SLICE:
-                slices = (values[start : start + _SLICE] for start in range(0, len(values), _SLICE))
+            case Record() if len(values) > SLICE:
+                slices = (values[start : start + SLICE] for start in range(0, len(values), SLICE))
                 return [row for each in slices for row in self._records(shape, each)]
             case Record():
                 return self._records(shape, values)
@@ -163,10 +161,10 @@ class Binder:
         return None if self._lax else Fault("missing. Give the field a default or pass lax=True.")
 
     def assemble(
-        self, record: Record, fields: Sequence[Field], columns: Sequence[Column], *, regular: bool
+        self, record: Record, fields: Sequence[Field], columns: Sequence[Column], *, since: int
     ) -> Column:
-        """Make records from bound columns, which if `regular` hold no faults or absent values."""
-        if regular:
+        """Make records from columns that were bound after `irregular` stood at `since`."""
+        if self.irregular == since and record.tag is None:
             made, faults = construct(record, tuple(field.argument for field in fields), columns)
             self.irregular += faults
             return made
@@ -210,8 +208,7 @@ class Binder:
         if record.unknown != "ignore" or not fields:
             rows = zip(values, *columns, strict=True)
             return [self._with_unknown(record, used, value, row) for value, *row in rows]
-        regular = self.irregular == before and record.tag is None
-        return self.assemble(record, used, columns, regular=regular)
+        return self.assemble(record, used, columns, since=before)
 
     def _with_unknown(
         self, record: Record, fields: list[Field], value: dict[Any, Any], row: list[Any]
@@ -234,7 +231,7 @@ class Binder:
         ends = itertools.accumulate(map(len, values), initial=0)
         groups: list[Any] = [items[start:end] for start, end in itertools.pairwise(ends)]
         if self.irregular != before:
-            groups = [_first_fault(enumerate(group)) or group for group in groups]
+            groups = [first_fault(enumerate(group)) or group for group in groups]
         if shape.collect is list:
             return groups
         return [self._call(shape.collect, group) for group in groups]
@@ -250,7 +247,7 @@ class Binder:
         results: list[Any] = []
         for value in values:
             names, bound = (list(itertools.islice(each, len(value))) for each in (keys, items))
-            fault = _first_fault(zip([*value, *value], names + bound, strict=True))
+            fault = first_fault(zip([*value, *value], names + bound, strict=True))
             result = fault or dict(zip(names, bound, strict=True))
             if isinstance(result, dict) and len(result) < len(value):
                 result = self._counted(Fault("two keys are spellings of the same value."))
@@ -261,7 +258,7 @@ class Binder:
         if type(value) is not list or len(value) != len(shape.items):
             return self._misfit(f"a list of {len(shape.items)}", value)
         items = [self.bind(item, [each])[0] for item, each in zip(shape.items, value, strict=True)]
-        return _first_fault(enumerate(items)) or tuple(items)
+        return first_fault(enumerate(items)) or tuple(items)
 
     def _either(self, shape: Either, value: Any) -> Any:
         if type(value) is Picked:
@@ -386,5 +383,5 @@ def _column(values: Column, keys: tuple[str, ...]) -> tuple[Column, bool]:
     return column, False
 
 
-def _first_fault(entries: Iterable[tuple[Any, Any]]) -> Fault | None:
+def first_fault(entries: Iterable[tuple[Any, Any]]) -> Fault | None:
     return next((value.under(step) for step, value in entries if type(value) is Fault), None)

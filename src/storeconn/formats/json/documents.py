@@ -14,6 +14,7 @@ from storeconn.formats.binding.plans import Plan
 from storeconn.formats.faults import Fault, Way, past_limit
 from storeconn.formats.json.outline import outline, too_deep
 from storeconn.formats.json.parser import InvalidJSONError, parse
+from storeconn.formats.json.uniform import bind_uniform
 from storeconn.formats.options import Reading, Writing
 from storeconn.formats.text import count_lines, decode_text
 
@@ -22,20 +23,23 @@ _GAP = re.compile(r"[\s,:]*")
 
 
 def read(data: bytes, plan: Plan | None, reading: Reading) -> Any:
-    text = decode_text(data, reading)
+    result = bind_uniform(data, plan, reading) if plan else None
+    if result is None:
+        result = _value(decode_text(data, reading), plan, reading)
+    if type(result) is Fault:
+        raise result.in_document(reading.path, _line_of(decode_text(data, reading), result.way))
+    return result
+
+
+def _value(text: str, plan: Plan | None, reading: Reading) -> Any:
     marks = outline(text)
     if too_deep(marks, reading.max_depth):
         raise past_limit(reading, "max_depth", "the nesting")
     try:
-        (value,) = parse([text], marks, exact=bool(plan and plan.exact))
+        values = parse([text], marks, exact=bool(plan and plan.exact))
     except InvalidJSONError as error:
         raise error.fault.error(reading.path, line=error.line) from None
-    if plan is None:
-        return value
-    (result,) = Binder(reading).documents(plan.shape, [value])
-    if type(result) is Fault:
-        raise result.in_document(reading.path, _line_of(text, result.way))
-    return result
+    return (Binder(reading).documents(plan.shape, values) if plan else values)[0]
 
 
 def write(data: object, writing: Writing) -> str:

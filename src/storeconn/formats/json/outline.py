@@ -15,9 +15,9 @@ _TOKEN = re.compile(r'[{}]|("(?:[^"\\]++|\\.)*+")(\s*+:\s*+)?')
 _VALUE_AT = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode).raw_decode
 
 
-def outline(text: str) -> bytes:
+def outline(text: str | bytes) -> bytes:
     """Keep only the brackets, all made square, and the colons that are outside strings."""
-    data = text.encode(errors="replace")
+    data = text.encode(errors="replace") if isinstance(text, str) else text
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     data = data.translate(_ONE_BRACKET, _NOT_STRUCTURE)

@@ -156,8 +156,7 @@ class RecordMaker:
         columns += [[None] * len(block)] * (len(self._fields) - len(columns))
         if not columns:
             return [construct_one(self._record, {}) for _ in block.lines], True
-        regular = binder.irregular == before and self._record.tag is None
-        rows = binder.assemble(self._record, self._fields, columns, regular=regular)
+        rows = binder.assemble(self._record, self._fields, columns, since=before)
         return rows, binder.irregular != before
 
     def _with_nulls(self, bound: _Bound, cells: Column, has_nulls: bool) -> Column:
