@@ -75,8 +75,8 @@ class Encoder:
     def chunks(self) -> Iterator[bytes]:
         """Yield all but the file's end, taking rows from the data as they are needed."""
         data: Any = self._data
-        source, size = iter(data), 16
-        while batch := [snapshot(row) for row in itertools.islice(source, size)]:
+        source, size = iter(data) if type(data) in (list, tuple) else map(snapshot, data), 16
+        while batch := list(itertools.islice(source, size)):
             chunk = self.rows(batch)
             # Batches aim at a megabyte, whatever the size of a row.
             size = max(1, min(MOST_ROWS, size * 4, size * _CHUNK // max(1, len(chunk))))

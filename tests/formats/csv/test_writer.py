@@ -1,5 +1,7 @@
 """Writing CSV."""
 
+import random
+import types
 from decimal import Decimal
 
 import pytest
@@ -64,3 +66,21 @@ def test_a_formula_that_ends_like_a_quotation_is_still_escaped(text):
 def test_a_cell_that_looks_like_two_rows_reads_back(path, cell):
     rows = [{"a": cell, "b": "2"}]
     assert read(path, write(path, rows)) == rows
+
+
+def test_plain_dicts_are_written_as_any_other_mapping_is():
+    def outcome(rows, **options):
+        try:
+            return write("a.csv", rows, batch=2, **options)
+        except ContentBindingError as error:
+            return str(error)
+
+    rng = random.Random(1)
+    for _ in range(300):
+        rows = [
+            {key: rng.choice([1, None, "x,"]) for key in rng.sample("abc", rng.choice([2, 2, 3]))}
+            for _ in range(rng.randint(1, 4))
+        ]
+        options = rng.choice([{}, {"columns": ["b", "a"]}])
+        others = map(types.MappingProxyType, rows)
+        assert outcome(iter(rows), **options) == outcome(others, **options), rows

@@ -1,5 +1,6 @@
 """Write rows as CSV, quoting whatever a reader could otherwise take for something else."""
 
+import contextlib
 import operator
 import re
 from collections.abc import Iterable, Sequence
@@ -122,9 +123,13 @@ class RowWriter(Layout):
 
     def _columns(self, batch: list[Any], names: Sequence[Any]) -> list[list[Any]]:
         cls: type = type(batch[0])
+        alike = set(map(type, batch)) == {cls}
         attributes = written_names(cls) if kind_of(cls) != "struct" else None
-        if attributes and list(attributes) == list(names) and set(map(type, batch)) == {cls}:
+        if alike and attributes and list(attributes) == list(names):
             return [list(map(operator.attrgetter(name), batch)) for name in attributes.values()]
+        if alike and cls is dict and set(map(len, batch)) == {len(names)}:
+            with contextlib.suppress(KeyError):
+                return [list(map(operator.itemgetter(name), batch)) for name in names]
         return list(map(list, zip(*self.cells(batch), strict=True)))
 
     def _cells(self, name: object, values: list[Any], first: int, delimiters: str) -> list[str]:

@@ -42,8 +42,8 @@ class Layout:
         if found is not None and not self.names:
             # All of a list is at hand, so a key that only later rows have can get its column.
             rows: Any = self._data if isinstance(self._data, list | tuple) else ()
-            later = (row for row in rows if type(row) is dict and row.keys() != found.keys())
-            self.names = list(dict.fromkeys(itertools.chain(found, *later)))
+            later = itertools.chain.from_iterable(row for row in rows if type(row) is dict)
+            self.names = list(dict.fromkeys(itertools.chain(found, later)))
             if not self.names:
                 raise UnwritableError("the first row has no fields. Pass columns=.")
         if len(self.names) > 1 and self.names[-1] in ("", None):
