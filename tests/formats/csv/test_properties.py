@@ -118,6 +118,7 @@ def messy(rng):
         "NULL",
     ]
     pieces += ["Total", "é", f'"x{delimiter}y"', f"1{delimiter}2\n", f'"1"{delimiter}"2"\n', "\0"]
+    pieces += ["\x0e", "\x0f"]
     body = "".join(rng.choices(pieces, k=rng.randrange(14)))
     options = rng.choice([{}, {}, {"escape": "\\"}, {"quote": None}, {"skip_footer": 1}])
     return f"a{delimiter}bc\n{body}", rng.choice([None, list[str], dict[str, int]]), options

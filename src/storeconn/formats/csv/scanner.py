@@ -32,7 +32,8 @@ _SWALLOWS = (
 )
 _LARGEST_BLOCK = 1 << 20
 _BYTES_PER_FIELD = 64  # What a field costs in memory, however short it is.
-_CELL, _ROW = "\0\1"  # Stand for the ends of cells and rows, in text that has neither.
+# These stand for the ends of cells and rows, in text that has neither. NUL is slower to look for.
+_CELL, _ROW = "\x0e\x0f"
 _FIRST, _LAST = operator.itemgetter(0), operator.itemgetter(-1)
 _SPACES = re.compile(" *")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
