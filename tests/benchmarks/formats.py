@@ -152,6 +152,7 @@ def cases():
     yield csv_case("optionals", sample(SPARSE, ROWS), record(SPARSE), blanks=True)
     yield csv_case("60 columns", sample(WIDE, ROWS // 10), record(WIDE))
     yield csv_case("60 columns, untyped", sample(WIDE, ROWS // 10), None)
+    yield csv_case("50 rows, non-ASCII, attrs", like_users(orders[:50]), Order)
     yield csv_case("3 rows, attrs", orders[:3], Order)
     yield csv_case("3 rows, untyped", orders[:3], None)
     yield json_case("5 fields, attrs", orders, Order)
@@ -190,6 +191,16 @@ def other_cases(orders):
         "DictWriter",
         lambda: as_csv(orders),
         lambda: Encoder("a.csv", orders, None).document(),
+    )
+    invoices = read("a.csv", as_csv(sample(INVOICE, ROWS)), TypedDict("Invoice", INVOICE))
+    for row in invoices:
+        del row["paid"]  # DictWriter would put a space for the T.
+    yield (
+        "Write CSV, dates and Decimals",
+        ROWS,
+        "DictWriter",
+        lambda: as_csv(invoices),
+        lambda: Encoder("a.csv", invoices, None).document(),
     )
     records = [Order(**row) for row in orders]
     yield (
