@@ -176,7 +176,8 @@ class Decoder:
     ) -> Iterator[list[Any]]:
         reading, reader = self._reading, self._spec.load_reader()
         if self.format == "zip":
-            return iter([reader.members(self._archive(chunks, spool=spool))])
+            archive = self._archive(chunks, spool=spool)
+            return iter([[reader.Member(archive, entry) for entry in archive.entries]])
         content: object
         if self._spec.binary:
             content = gather(chunks, reading)
@@ -239,6 +240,9 @@ def _plan(path: str, format: Format, into: Any) -> "Plan | None":
     from storeconn.formats.binding.plans import EXACT, plan_for
 
     plan = EXACT if into is Exact else plan_for(into, path)
-    if FORMATS[format].rows:
-        FORMATS[format].load_reader().check_row_shape(plan.shape, into, path)
+    if FORMATS[format].takes("header"):
+        from storeconn.formats.tables.reader import unfillable
+
+        if problem := unfillable(plan.shape):
+            raise ConfigError(f"Cannot bind the rows of {path} to {into!r}: {problem}", path=path)
     return plan

@@ -9,7 +9,6 @@ import attrs
 
 from storeconn.errors import ConfigError, ContentBindingError
 
-DEFAULT_DEPTH = 200
 DEFAULT_NULLS = ("NULL", "null")
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _Checked = TypeVar("_Checked", "Reading", "Writing")
@@ -100,7 +99,7 @@ class Reading:
     max_document_size: int = 1 << 30
     max_members: int = 10_000
     max_record_size: int = 64 << 20
-    max_depth: int = DEFAULT_DEPTH
+    max_depth: int = 200
     max_alias_nodes: int = 1_000_000
     confidential: bool = False
 

@@ -32,8 +32,8 @@ class FormatSpec:
     """One format. Its modules are imported on use, so a CSV user never loads lxml or PyYAML.
 
     A document's reader has `read(data, plan, reading)`, and its writer `write(data, writing)`.
-    With `rows`, the reader has `read_rows(blocks, plan, reading, whole=)` and
-    `check_row_shape(shape, into, path)`, and the writer has the class `RowWriter(data, writing)`.
+    With `rows`, the reader has `read_rows(blocks, plan, reading, whole=)`, and the writer has the
+    class `RowWriter(data, writing)`.
 
     Attributes:
         extensions: In lower case, without the dot.

@@ -1,6 +1,7 @@
 """Turn bytes into text: a whole document, or blocks of whole lines."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -54,7 +55,7 @@ def line_blocks(chunks: Iterable[bytes], reading: Reading) -> Iterator[str]:
     ebcdic = reading.encoding is not None and "A".encode(reading.encoding) == b"\xc1"
     partial: list[str] = []
     size, line = 0, 1
-    for chunk in _then_empty(slices(chunks)):
+    for chunk in itertools.chain(slices(chunks), [b""]):
         failed = None
         try:
             text = decoder.decode(chunk, final=not chunk)
@@ -93,11 +94,6 @@ def count_lines(text: str) -> int:
 
 def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _then_empty(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    yield from chunks
-    yield b""
 
 
 def _decoder(reading: Reading) -> Any:

@@ -52,11 +52,6 @@ def kind_of(cls: Any) -> Kind | None:
     return "attrs" if attrs.has(cls) else None
 
 
-def declared_fields(cls: type, kind: Kind) -> list[Declared]:
-    """Return the fields that the constructor takes. Raises NameError for an unresolved name."""
-    return list(_DESCRIBE[kind](cls))
-
-
 @functools.lru_cache(maxsize=512)
 def written_names(cls: type) -> dict[str, str] | None:
     """Map the names that a record has in a file to its attributes; None for other classes."""
@@ -163,7 +158,8 @@ def _aliases(field: Any) -> list[Any]:
     return [] if alias is None else list(getattr(alias, "choices", [alias]))
 
 
-_DESCRIBE: dict[Kind, Callable[[Any], Iterator[Declared]]] = {
+# The fields that each kind's constructor takes. An unresolved name raises NameError.
+DECLARED_FIELDS: dict[Kind, Callable[[Any], Iterator[Declared]]] = {
     "attrs": _attrs_fields,
     "dataclass": _dataclass_fields,
     "struct": _struct_fields,

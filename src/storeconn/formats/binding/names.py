@@ -55,19 +55,16 @@ def near_miss(field: Field, unmatched: Iterable[object]) -> str | None:
     return None
 
 
-def near_miss_fault(field: Field, name: str) -> Fault:
-    """The fault of a record that lacks `field` and has `name`."""
-    reason = (
-        f"missing, but the file has {shown(name)}. If that is this field, give the field that "
-        "name or alias; if not, add a field for it."
-    )
-    return Fault(reason, field.keys[:1])
-
-
 def first_near_miss(lacking: Iterable[Field], unmatched: Collection[object]) -> Fault | None:
     """The fault of the first of a record's absent fields that has a near miss."""
-    pairs = ((field, near_miss(field, unmatched)) for field in lacking)
-    return next((near_miss_fault(field, name) for field, name in pairs if name), None)
+    for field in lacking:
+        if name := near_miss(field, unmatched):
+            reason = (
+                f"missing, but the file has {shown(name)}. If that is this field, give the field "
+                "that name or alias; if not, add a field for it."
+            )
+            return Fault(reason, field.keys[:1])
+    return None
 
 
 def no_match_fault(record: Record, names: Iterable[object]) -> Fault:

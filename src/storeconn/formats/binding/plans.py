@@ -1,20 +1,19 @@
 """Work out, once for each type, the shape that it asks for."""
 
 import collections.abc as abc
-import datetime as dt
 import enum
 import functools
 import types
 import typing
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
-from uuid import UUID
 
 import attrs
 import msgspec
 
 from storeconn.errors import ConfigError
 from storeconn.formats.binding import classes, converters
+from storeconn.formats.binding.scalars import SCALARS
 from storeconn.formats.binding.shapes import (
     Anything,
     Choice,
@@ -31,19 +30,6 @@ from storeconn.formats.binding.shapes import (
     Shape,
 )
 
-_SCALARS = (
-    str,
-    int,
-    float,
-    bool,
-    Decimal,
-    dt.date,
-    dt.datetime,
-    dt.time,
-    dt.timedelta,
-    UUID,
-    bytes,
-)
 _COLLECTIONS: dict[Any, type] = {
     **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable], list),
     **dict.fromkeys([set, abc.MutableSet], set),
@@ -98,7 +84,7 @@ class _Planner:
             return variables.get(hint) or self.shape(hint.__bound__ or Any, {})
         if hint is Any or hint is object:
             return Anything()
-        if hint in _SCALARS:
+        if hint in tuple(SCALARS):
             self.exact |= hint is Decimal
             return Scalar(hint)
         if origin is Annotated:
@@ -159,7 +145,7 @@ class _Planner:
         identity = (cls, *variables.values())
         if identity in self._records:
             return self._records[identity]
-        declared = classes.declared_fields(cls, kind)
+        declared = list(classes.DECLARED_FIELDS[kind](cls))
         if getattr(cls, "__pydantic_root_model__", False):
             return Refined(self._field(declared[0], kind, variables), cls.model_validate)
         record = self._records[identity] = _empty_record(cls, kind)

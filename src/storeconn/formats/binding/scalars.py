@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from types import GenericAlias
 from typing import Any
 from uuid import UUID
 
@@ -27,7 +28,8 @@ BOOLEANS = {
     **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
     **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], False),
 }
-_NAMES: dict[type, str] = {
+# The scalar types, each with the words for it in a message.
+SCALARS: dict[type, str] = {
     str: "text",
     int: "a whole number",
     float: "a number",
@@ -40,8 +42,9 @@ _NAMES: dict[type, str] = {
     UUID: "a UUID",
     bytes: "base64 text",
 }
+_LISTS = {cls: GenericAlias(list, cls) for cls in SCALARS}
 _WHOLE_CHARACTERS = b"0123456789+-\n"
-_SPREADSHEET_DIGITS = 11  # Longer whole numbers are shown, and saved, rounded: 1.23457E+11.
+SPREADSHEET_DIGITS = 11  # Longer whole numbers are shown, and saved, rounded: 1.23457E+11.
 
 
 class Unquoted(str):
@@ -116,13 +119,8 @@ def _clean_numbers(cls: type, values: Sequence[str], spelling: Spelling) -> Sequ
 
 
 def _convert(cls: type, values: Sequence[Any], *, strict: bool) -> Sequence[Any]:
-    column: list[Any] = msgspec.convert(values, _list_of(cls), strict=strict)
+    column: list[Any] = msgspec.convert(values, _LISTS[cls], strict=strict)
     return column
-
-
-@functools.cache
-def _list_of(cls: Any) -> Any:
-    return list[cls]
 
 
 def bind_scalar(cls: type, value: Any, spelling: Spelling) -> Any:
@@ -142,7 +140,7 @@ def bind_scalar(cls: type, value: Any, spelling: Spelling) -> Any:
                 f"{shown(value)} is too large to be exact; write it as a whole number."
             )
         return _from_number(cls, Decimal(value), value)
-    raise ValueError(mismatch(_NAMES[cls], value))
+    raise ValueError(mismatch(SCALARS[cls], value))
 
 
 def as_written(value: Any) -> Any:
@@ -168,7 +166,7 @@ def _from_text(cls: type, text: str, spelling: Spelling) -> Any:
     if cls is str:
         return str(text)
     if cls is not bytes and not text.strip():
-        raise ValueError(mismatch(_NAMES[cls], None))
+        raise ValueError(mismatch(SCALARS[cls], None))
     if cls in NUMBERS:
         # 1.000 for a count is more likely a thousand than one, so it is never assumed.
         usual = spelling.point_is_usual and (cls is not int or text.strip()[-4:-3] != ".")
@@ -188,7 +186,7 @@ def _from_text(cls: type, text: str, spelling: Spelling) -> Any:
         if cls is bool:
             return BOOLEANS[text.strip().lower()]
         return msgspec.convert(text.strip().strip("{}"), cls)
-    raise ValueError(mismatch(_NAMES[cls], text))
+    raise ValueError(mismatch(SCALARS[cls], text))
 
 
 def _from_number(cls: type, number: Decimal, source: object) -> Any:
@@ -200,7 +198,7 @@ def _from_number(cls: type, number: Decimal, source: object) -> Any:
         return result
     if not number.is_finite() or number != number.to_integral_value():
         raise ValueError(f"expected a whole number, got {shown(source)}.")
-    rounded = number.adjusted() >= _SPREADSHEET_DIGITS and int(number.as_tuple().exponent) > 0
+    rounded = number.adjusted() >= SPREADSHEET_DIGITS and int(number.as_tuple().exponent) > 0
     if rounded and isinstance(source, str):
         raise ValueError(f"{shown(source)} has lost digits to exponent notation; write it in full.")
     if number.adjusted() > 4000:  # Conversion time grows with the square of the length.

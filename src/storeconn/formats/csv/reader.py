@@ -7,20 +7,17 @@ from typing import Any
 
 import attrs
 
-from storeconn.errors import ContentBindingError
 from storeconn.formats.binding.plans import Plan
 from storeconn.formats.binding.shapes import Anything, Record
 from storeconn.formats.csv.dialect import is_spaced, rank_delimiters
 from storeconn.formats.csv.scanner import UNCLOSED, Dialect, Scanner
 from storeconn.formats.csv.writer import is_tsv, quote_row
-from storeconn.formats.faults import Fault, malformed
-from storeconn.formats.options import Reading
+from storeconn.formats.faults import malformed
+from storeconn.formats.options import DEFAULT_NULLS, Reading
 from storeconn.formats.tables.header import best_named, fields_named
-from storeconn.formats.tables.reader import check_row_shape, gives_lists, read_table
-from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Quoted, Row
+from storeconn.formats.tables.reader import gives_lists, read_table
+from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Quoted, Row, Source
 from storeconn.formats.text import count_lines, refuse_wide, unify_line_ends
-
-__all__ = ["check_row_shape", "read_rows"]
 
 _HEAD_SIZE = 1 << 16
 _SEP_LINE = re.compile(r'sep=([^"\r\n])[,;\t]*(?:[\r\n]|\Z)', re.IGNORECASE)
@@ -36,13 +33,11 @@ def read_rows(
     yield from read_table(source, shape, reading, whole=whole)
 
 
-class _Source:
-    """A `tables.table.Source`."""
-
+class _Source(Source):
     def __init__(
         self, blocks: Iterator[str], reading: Reading, record: Record | None, *, lists: bool
     ) -> None:
-        self._reading, self._lists = reading, lists
+        self.path, self._reading, self._lists = reading.path, reading, lists
         self._headed = not lists and reading.header is not False
         start, blocks = _peek(blocks)
         refuse_wide(start, reading)
@@ -132,15 +127,10 @@ class _Source:
     def text_of(self, cells: Sequence[str]) -> str:
         return quote_row(cells, self._dialect.delimiter)
 
-    def error(
-        self, fault: Fault, line: int, record: int | None = None, column: int | None = None
-    ) -> ContentBindingError:
-        return fault.error(self._reading.path, line=line, record=record)
-
 
 def _quotes_all(names: Sequence[str]) -> bool:
     """Where even a plain name is quoted, everything is, and quotes say nothing about "NULL"."""
-    plain = any(name.isidentifier() and name not in ("NULL", "null") for name in names)
+    plain = any(name.isidentifier() and name not in DEFAULT_NULLS for name in names)
     return plain and all(type(name) is Quoted for name in names)
 
 

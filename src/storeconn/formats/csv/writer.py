@@ -12,14 +12,13 @@ from storeconn.formats.binding.plain import UnwritableError, plain, scalar_text
 from storeconn.formats.compression import decrypted_name, unpacked_name
 from storeconn.formats.csv.dialect import DELIMITERS
 from storeconn.formats.csv.scanner import joins_rows
-from storeconn.formats.options import Writing
+from storeconn.formats.options import DEFAULT_NULLS, Writing
 from storeconn.formats.tables.body import is_never_data
 from storeconn.formats.tables.cells import has_figures
 from storeconn.formats.tables.formulas import escape
-from storeconn.formats.tables.layout import Layout
+from storeconn.formats.tables.layout import LIKE_THOUSANDS, Layout
 
-_NULL_WORDS = frozenset(["NULL", "null"])
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_NULL_WORDS = frozenset(DEFAULT_NULLS)
 _MAY_RUN = re.compile(r"\n[-+@='\s]")
 
 
@@ -157,7 +156,7 @@ class RowWriter(Layout):
             return escape(value) if self._writing.escape_formulas else value
         text = scalar_text(value)
         doubtful = type(value) in (float, Decimal) and not self._point_is_usual()
-        return f"{text}0" if doubtful and _LIKE_THOUSANDS.fullmatch(text) else text
+        return f"{text}0" if doubtful and LIKE_THOUSANDS.fullmatch(text) else text
 
     def _point_is_usual(self) -> bool:
         """Anywhere but between commas, 1.234 could be read as over a thousand."""

@@ -20,9 +20,8 @@ class Package:
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         members = self._archive.infolist()
         self._parts = {each.filename.replace("\\", "/").lower(): each for each in members}
-        self.size = sum(each.file_size for each in members)
         self.encrypted = any(each.flag_bits & 1 for each in members)
-        check_inflated(self.size, len(data), reading)
+        check_inflated(sum(each.file_size for each in members), len(data), reading)
         if len(self._parts) < len(members):
             raise ValueError("two parts have the same name")
         for name in () if self.encrypted else self._parts:

@@ -27,13 +27,10 @@ from storeconn.formats.faults import Fault, malformed, shown
 from storeconn.formats.options import DEFAULT_NULLS, Reading
 from storeconn.formats.tables.cells import filled
 from storeconn.formats.tables.header import best_named, fields_named
-from storeconn.formats.tables.reader import check_row_shape, gives_lists, read_table
-from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Quoted, Row
-
-__all__ = ["check_row_shape", "read_rows"]
+from storeconn.formats.tables.reader import gives_lists, read_table
+from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Quoted, Row, Source
 
 _CELLS_AT_ONCE = 1 << 14
-_NULL_WORDS = frozenset(DEFAULT_NULLS)
 _HEADING = (
     "this is a heading or a note, merged across the columns, not a record. "
     "Pass on_bad_row= to leave it out."
@@ -99,8 +96,8 @@ def _no_sheet(problem: str, sheets: list[Sheet], reading: Reading) -> ContentBin
     return malformed(reading.path, reason)
 
 
-class _Source:
-    """A `tables.table.Source`, whose lines are the sheet's row numbers."""
+class _Source(Source):
+    """A table whose lines are the sheet's row numbers."""
 
     point_is_usual = False
     width_advice = "skip_lines= or skip_footer=, which drop rows even if they are records"
@@ -108,7 +105,7 @@ class _Source:
     def __init__(
         self, name: str, grid: Grid, shape: Shape, reading: Reading, *, ours: bool
     ) -> None:
-        self.name, self.declares_empty = name, ours
+        self.path, self.name, self.declares_empty = reading.path, name, ours
         self._shape, self._reading, self._repeated = shape, reading, grid.repeated
         self._across = grid.across
         self._lists = gives_lists(shape, reading)
@@ -204,8 +201,8 @@ class _Source:
                 bad.setdefault(index, f"cell {cell_name(lines[index], column + 1)} {reason}")
             wanted = frozenset() if type(shape) is Converted else classes  # A converter gets text.
             cells = texts(stored[column], wanted, self._reading.date_format)
-            if self._marks_text and not _NULL_WORDS.isdisjoint(cells):
-                cells = [Quoted(cell) if cell in _NULL_WORDS else cell for cell in cells]
+            if self._marks_text and not set(DEFAULT_NULLS).isdisjoint(cells):
+                cells = [Quoted(cell) if cell in DEFAULT_NULLS else cell for cell in cells]
             columns.append(cells)
         block, done = Block(lines, columns, "".join(map("".join, columns))), 0
         for index, line in enumerate(lines) if self._across and not self._lists else ():
@@ -234,9 +231,9 @@ class _Source:
     def error(
         self, fault: Fault, line: int, record: int | None = None, column: int | None = None
     ) -> ContentBindingError:
-        place = f"{self._reading.path}, sheet {shown(self.name)}"
+        place = f"{self.path}, sheet {shown(self.name)}"
         if column is not None:
             place += f", cell {cell_name(line, self._kept[column] + 1)}"
         error = fault.error(place, line=line, record=record)
-        error.path = self._reading.path
+        error.path = self.path
         return error

@@ -65,9 +65,7 @@ def _what_else(data: bytes) -> str:
 
 
 def _zipped(package: Package, reading: Reading) -> Workbook:
-    def check_size(size: int) -> None:
-        check_inflated(size, len(package.data), reading)
-
+    check_size = functools.partial(check_inflated, stored=len(package.data), reading=reading)
     manifest = "META-INF/manifest.xml"
     if package.encrypted or (manifest in package and package.elements(manifest, "encryption-data")):
         raise malformed(reading.path, _ENCRYPTED)

@@ -7,17 +7,14 @@ from typing import Any
 
 import attrs
 
-from storeconn.errors import ContentBindingError
 from storeconn.formats.binding.names import fold
 from storeconn.formats.binding.plans import Plan
 from storeconn.formats.binding.shapes import Anything, Many
-from storeconn.formats.faults import Fault, shown
+from storeconn.formats.faults import shown
 from storeconn.formats.options import DEFAULT_NULLS, Reading
-from storeconn.formats.tables.reader import check_row_shape, read_table
-from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Row
+from storeconn.formats.tables.reader import read_table
+from storeconn.formats.tables.table import HEAD_LINES, BadRow, Block, Row, Source
 from storeconn.formats.text import refuse_wide, unify_line_ends
-
-__all__ = ["check_row_shape", "read_rows"]
 
 
 def read_rows(
@@ -42,15 +39,13 @@ def is_header(line: str, widths: dict[str, int]) -> bool:
     )
 
 
-class _Source:
-    """A `tables.table.Source`."""
-
+class _Source(Source):
     declares_empty = True
     point_is_usual = False
     width_advice = "other widths="
 
     def __init__(self, blocks: Iterator[str], reading: Reading) -> None:
-        self._reading = reading
+        self.path, self._reading = reading.path, reading
         self._widths = dict(reading.widths or {})
         edges = [0, *itertools.accumulate(self._widths.values())]
         self._length = edges[-1]
@@ -111,8 +106,3 @@ class _Source:
 
     def text_of(self, cells: Sequence[str]) -> str:
         return "".join(map(str.ljust, cells, self._widths.values()))
-
-    def error(
-        self, fault: Fault, line: int, record: int | None = None, column: int | None = None
-    ) -> ContentBindingError:
-        return fault.error(self._reading.path, line=line, record=record)

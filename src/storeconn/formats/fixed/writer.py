@@ -10,9 +10,8 @@ from storeconn.formats.binding.plain import UnwritableError, members, plain, sca
 from storeconn.formats.faults import shown
 from storeconn.formats.fixed.reader import is_header
 from storeconn.formats.options import Writing
-from storeconn.formats.tables.layout import Layout
+from storeconn.formats.tables.layout import LIKE_THOUSANDS, Layout
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 # U+0085 ends a line in EBCDIC, and readers drop a byte-order mark and DOS's end of file.
 _BREAKS = re.compile(r"[\r\n\x85\ufeff\x1a\0]")
 
@@ -70,5 +69,5 @@ def _padded(cell: Any, name: str, width: int) -> str:
     if type(value) not in (int, float, Decimal):
         return text.ljust(width)
     # A reader could take 1.234 for over a thousand, but not 1.2340.
-    doubtful = len(text) < width and _LIKE_THOUSANDS.fullmatch(text)
+    doubtful = len(text) < width and LIKE_THOUSANDS.fullmatch(text)
     return (f"{text}0" if doubtful else text).rjust(width)

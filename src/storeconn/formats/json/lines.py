@@ -14,10 +14,6 @@ from storeconn.formats.options import Reading, Writing
 from storeconn.formats.text import unify_line_ends
 
 
-def check_row_shape(shape: object, into: object, path: str) -> None:
-    """A line can hold a value of any shape."""
-
-
 def read_rows(
     blocks: Iterable[str], plan: Plan | None, reading: Reading, *, whole: bool
 ) -> Iterator[list[Any]]:

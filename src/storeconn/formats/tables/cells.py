@@ -63,6 +63,12 @@ def kind_of(cell: str) -> Kind:
     return "date" if _DATE.fullmatch(cell) else "text"
 
 
+def starts_numeric(column: Sequence[str]) -> bool | None:
+    """Whether a column's first value is a number; None if it has no value."""
+    kinds = map(kind_of, filter(None, column))
+    return next((kind == "number" for kind in kinds if kind != "blank"), None)
+
+
 def has_figures(cells: Sequence[str]) -> bool:
     return any(kind_of(cell) in FIGURES for cell in cells)
 

@@ -50,7 +50,8 @@ def match_columns(
     columns = {field: found[field] for field in record.all_fields if field in found}
     if record.unknown == "pass":
         passed = distinct_names(Row(header.line, list(others.values())), source, reading)
-        columns |= {_field(name): index for index, name in zip(others, passed, strict=True)}
+        fields = (Field(name, (name,), Anything(), required=True) for name in passed)
+        columns.update(zip(fields, others, strict=True))
     return columns
 
 
@@ -70,10 +71,6 @@ def field_names(record: Record, rows: Sequence[Row]) -> list[str]:
     least = max((n for n, field in enumerate(record.fields, 1) if field.required), default=1)
     width = max((len(row.cells) for row in rows), default=len(record.fields))
     return [field.keys[0] for field in record.fields[: max(least, width)]]
-
-
-def _field(name: str) -> Field:
-    return Field(name, (name,), Anything(), required=True)
 
 
 def _renaming(header: Row) -> str:

@@ -11,7 +11,7 @@ import attrs
 
 from storeconn.formats.binding.dates import DAY_AND_MONTH
 from storeconn.formats.binding.scalars import DATES, NUMBERS, Spelling, Unquoted
-from storeconn.formats.tables.cells import kind_of, number_readings, split_currency
+from storeconn.formats.tables.cells import number_readings, split_currency, starts_numeric
 from storeconn.formats.tables.table import Block, Part
 
 _MOST_HELD = 64 << 20
@@ -42,8 +42,7 @@ class ColumnEvidence:
     def look(self, values: Sequence[str]) -> None:
         spelling = self.spelling
         if self.numeric is None:
-            kinds = (kind for kind in map(kind_of, filter(None, values)) if kind != "blank")
-            self.numeric = next((kind == "number" for kind in kinds), None)
+            self.numeric = starts_numeric(values)
         if spelling.mark is None and (self.numeric or self.classes & NUMBERS):
             self._look_at_numbers(values)
         if self.classes & DATES and spelling.day_first is None and not spelling.date_format:

@@ -1,12 +1,15 @@
 """Lay out the rows that are to be written, as cells under one list of names."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from storeconn.formats.binding.plain import UnwritableError, members
 from storeconn.formats.faults import shown
 from storeconn.formats.options import Writing
+
+LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class Layout:

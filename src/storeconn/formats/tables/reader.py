@@ -35,14 +35,9 @@ from storeconn.formats.tables.totals import without_totals
 _Make = Callable[[Block], tuple[Column, bool]]  # The rows, and whether some may be faults.
 
 
-def check_row_shape(shape: Shape, into: Any, path: str) -> None:
-    """Refuse a type that no row of cells can fill."""
-    if problem := _unfillable(shape):
-        raise ConfigError(f"Cannot bind the rows of {path} to {into!r}: {problem}", path=path)
-
-
 @functools.lru_cache(maxsize=512)
-def _unfillable(shape: Shape) -> str | None:
+def unfillable(shape: Shape) -> str | None:
+    """Say why no row of cells can fill a type, if so."""
     nested = Record | Many | Keyed | Fixed
     if isinstance(shape, Record):
         for field in shape.fields:

@@ -9,7 +9,7 @@ import attrs
 
 from storeconn.formats.binding.binder import Binder, Column
 from storeconn.formats.binding.construction import ABSENT, construct_one, dicts
-from storeconn.formats.binding.scalars import DATES, NUMBERS, Spelling
+from storeconn.formats.binding.scalars import DATES, NUMBERS, SPREADSHEET_DIGITS, Spelling
 from storeconn.formats.binding.shapes import (
     Anything,
     Choice,
@@ -32,7 +32,6 @@ from storeconn.formats.tables.table import Block, Quoted, Row, Source
 _PLAIN_NUMBER = b"0123456789+-., "
 _ROUNDED = re.compile(r"\s*-?\d(?:[.,](\d+))?E\+(\d\d)\s*")
 _LONGEST_NULL = 30
-_SPREADSHEET_DIGITS = 11  # Longer numbers are shown, and saved, rounded: 1.23457E+11.
 
 
 def make_dicts(names: Sequence[str], reading: Reading, block: Block) -> list[Any]:
@@ -188,7 +187,7 @@ def _has_symbols(cells: Column) -> bool:
 def _amount(cell: str, bound: _Bound) -> str | Fault:
     """Take off the column's one currency, and refuse an exact number that was rounded."""
     rounded = Decimal in bound.classes and _ROUNDED.fullmatch(cell)
-    if rounded and int(rounded[2]) >= max(_SPREADSHEET_DIGITS, len(rounded[1] or "") + 1):
+    if rounded and int(rounded[2]) >= max(SPREADSHEET_DIGITS, len(rounded[1] or "") + 1):
         return Fault(f"{shown(cell)} has lost digits to exponent notation; write it in full.")
     number, currency = split_currency(cell)
     bound.currency = bound.currency or currency

@@ -87,6 +87,7 @@ class Source(Protocol):
         width_advice: What to try when a row has too many or too few cells.
     """
 
+    path: str
     head: list[Row]
     declares_empty: bool
     point_is_usual: bool
@@ -102,3 +103,4 @@ class Source(Protocol):
         self, fault: Fault, line: int, record: int | None = None, column: int | None = None
     ) -> ContentBindingError:
         """Word a fault with its place in the file."""
+        return fault.error(self.path, line=line, record=record)

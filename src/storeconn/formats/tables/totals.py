@@ -15,6 +15,7 @@ from storeconn.formats.tables.cells import (
     is_aside,
     kind_of,
     number_readings,
+    starts_numeric,
 )
 from storeconn.formats.tables.table import BadRow, Block, Part, Row, Source
 
@@ -237,7 +238,7 @@ class _Sums:
 
     def __init__(self) -> None:
         self._rows = self._size = 0
-        self._numeric: dict[int, bool] = {}  # By a column's first value.
+        self._numeric: dict[int, bool | None] = {}  # By a column's first value.
         self._kept: list[tuple[int, str]] = []
         self._sums: dict[int, float] = {}
         self._at_subtotal: dict[int, float] = {}
@@ -245,14 +246,10 @@ class _Sums:
     def add(self, columns: Sequence[Sequence[str]], start: int, end: int) -> None:
         self._rows += end - start
         for index, column in enumerate(columns):
-            if self._numeric.get(index, True):
+            if (numeric := self._numeric.get(index)) is not False:
                 cells = column if end - start == len(column) else column[start:end]
-                if index not in self._numeric:
-                    kinds = (kind for kind in map(kind_of, filter(None, cells)) if kind != "blank")
-                    if (kind := next(kinds, None)) is None:
-                        continue
-                    self._numeric[index] = kind == "number"
-                if self._numeric[index]:
+                self._numeric[index] = numeric = numeric or starts_numeric(cells)
+                if numeric:
                     self._kept.append((index, text := "\0".join(cells)))
                     self._size += len(text) + 128
         if self._size > _MOST_KEPT:

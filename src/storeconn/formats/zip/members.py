@@ -82,7 +82,3 @@ class Member:
     def download(self) -> bytes:
         """The file's bytes."""
         return b"".join(self._archive.content(self._entry))
-
-
-def members(archive: "Archive") -> list[Member]:
-    return [Member(archive, entry) for entry in archive.entries]
