@@ -153,6 +153,7 @@ def cases():
     yield csv_case("60 columns", sample(WIDE, ROWS // 10), record(WIDE))
     yield csv_case("60 columns, untyped", sample(WIDE, ROWS // 10), None)
     yield csv_case("50 rows, non-ASCII, attrs", like_users(orders[:50]), Order)
+    yield csv_case("40 rows, attrs", orders[:40], Order)
     yield csv_case("3 rows, attrs", orders[:3], Order)
     yield csv_case("3 rows, untyped", orders[:3], None)
     yield json_case("5 fields, attrs", orders, Order)

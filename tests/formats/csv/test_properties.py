@@ -10,7 +10,8 @@ import attrs
 import pytest
 
 from storeconn.errors import ContentBindingError
-from storeconn.formats.csv.scanner import Scanner
+from storeconn.formats.csv.scanner import Dialect, Scanner
+from storeconn.formats.options import Reading
 from tests.formats.reading import read
 
 NAMES = ["id", "name", "Amount", "Order date", "qty", "City", "note", "Total", "col_1", "Größe"]
@@ -154,3 +155,20 @@ def test_the_standard_writers_dialects_read_back(dialect, options):
         ]
         cut = rng.choice([None, 1, 5])
         assert read("a.csv", written(rows, **dialect), list[str], cut=cut, **options) == rows
+
+
+def test_a_block_marks_its_quoted_cells_as_single_records_do():
+    rng = random.Random(5)
+    cells = ["x", "1", '"x"', '""', '"a,b"', '""""', '"a""b"', '"x\ny"']
+    for _ in range(300):
+        choice = rng.choice([cells, cells[2:5]])
+        text = "".join(",".join(rng.choices(choice, k=2)) + "\n" for _ in range(3))
+        whole, single = (
+            Scanner(iter([text]), Dialect(",", marked=None), Reading("a.csv")) for _ in "ab"
+        )
+        (block,) = whole.rows()
+        for row in block.rows():
+            assert single.skip_blank_lines()
+            expected = single.record()
+            assert row == expected
+            assert list(map(type, row.cells)) == list(map(type, expected.cells))

@@ -1,5 +1,6 @@
 """Writing CSV."""
 
+import datetime as dt
 import random
 import types
 from decimal import Decimal
@@ -84,3 +85,13 @@ def test_plain_dicts_are_written_as_any_other_mapping_is():
         options = rng.choice([{}, {"columns": ["b", "a"]}])
         others = map(types.MappingProxyType, rows)
         assert outcome(iter(rows), **options) == outcome(others, **options), rows
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize(
+    "value", [dt.date(1, 2, 3), *map(Decimal, ["1.234", "1E+3", "-1E-9", "1E+200", "NaN"])]
+)
+def test_a_value_is_spelt_alike_whatever_else_is_in_its_column(value, delimiter):
+    rows = [{"a": value, "b": 1}, {"a": "x", "b": 2}]
+    alone = write("a.csv", rows[:1], delimiter=delimiter)
+    assert write("a.csv", rows, delimiter=delimiter).startswith(alone)

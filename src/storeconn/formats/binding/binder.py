@@ -104,7 +104,12 @@ class Binder:
                 clean = bind_clean(cls, values, self.spelling)
                 return self._each(bind_scalar, cls, values) if clean is None else clean
             case Nullable(inner):
-                return self._around(None, None, inner, values)
+                present = [value for value in values if value is not None]
+                bound = self.bind(inner, present)
+                if len(present) == len(values):
+                    return bound
+                take = iter(bound).__next__
+                return [None if value is None else take() for value in values]
             case Choice():
                 return self._each(bind_choice, shape, values)
             case Record():
@@ -139,16 +144,13 @@ class Binder:
             values, complete = [ABSENT if value is None else value for value in values], False
         if complete:
             return self.bind(field.shape, values)
-        self.irregular += any(value is ABSENT for value in values)
-        return self._around(ABSENT, self.when_absent(field), field.shape, values)
-
-    def _around(self, gap: object, filler: object, shape: Shape, values: Column) -> Column:
-        """Bind the values other than `gap`, and put `filler` in its places."""
-        bound = self.bind(shape, [value for value in values if value is not gap])
-        if len(bound) == len(values):
+        present = [value for value in values if value is not ABSENT]
+        bound = self.bind(field.shape, present)
+        if len(present) == len(values):
             return bound
-        take = iter(bound).__next__
-        return [filler if value is gap else take() for value in values]
+        take, filler = iter(bound).__next__, self.when_absent(field)
+        self.irregular += 1
+        return [filler if value is ABSENT else take() for value in values]
 
     def when_absent(self, field: Field) -> Any:
         """What stands for a field that the file lacks: ABSENT for its default, None or a fault."""

@@ -97,15 +97,15 @@ class _Source(Source):
         if self._lists:
             return attrs.evolve(dialect, marked=()), []
         lenient = attrs.evolve(reading, max_record_size=4 * _HEAD_SIZE)
-        scanner = Scanner(iter(["\n".join(self._lines) + "\n"]), dialect, lenient, self._first)
+        text = "\n".join(self._lines).removesuffix("\n") + "\n"
         head: list[Row] = []
-        while scanner.skip_blank_lines():
-            row = scanner.record()
-            if isinstance(row, BadRow):
-                if row.reason == UNCLOSED and head:
-                    break  # Its end may only be past these lines.
-                row = Row(row.line, row.text.partition("\n")[0].split(delimiter))
-            head.append(row)
+        for part in Scanner(iter([text]), dialect, lenient, self._first).rows():
+            if not isinstance(part, BadRow):
+                head += part.rows() if isinstance(part, Block) else part
+            elif part.reason == UNCLOSED and head:
+                break  # Its end may only be past these lines.
+            else:
+                head.append(Row(part.line, part.text.partition("\n")[0].split(delimiter)))
         return dialect, head
 
     def rows_from(self, line: int) -> Iterator[Block | list[Row] | BadRow]:

@@ -167,6 +167,11 @@ class Scanner:
                                 if joins_rows(record, delimiter, len(columns)):
                                     return None
             starts = list(itertools.accumulate(heights, initial=self.line))
+        if dialect.marked is None and quoted:
+            parts[1::2] = [quote] * len(quoted)  # Split again, to see which cells have quotes.
+            for column, marks in zip(columns, _columns(parts, dialect) or (), strict=True):
+                pairs = zip(column, marks, strict=True)
+                column[:] = [Quoted(cell) if quote in mark else cell for cell, mark in pairs]
         self.line = starts[-1]
         self._position += len(text)
         return Block(starts[:-1], columns, text)

@@ -1,6 +1,7 @@
 """Write rows as CSV, quoting whatever a reader could otherwise take for something else."""
 
 import contextlib
+import datetime as dt
 import operator
 import re
 from collections.abc import Iterable, Sequence
@@ -135,8 +136,10 @@ class RowWriter(Layout):
         kinds = set(map(type, values))
         texts: list[str] = []
         try:
-            if kinds == {int} or (kinds == {float} and self._point_is_usual()):
+            if kinds in ({int}, {dt.date}) or (kinds == {float} and self._point_is_usual()):
                 texts = list(map(str, values))
+            elif kinds == {Decimal} and self._point_is_usual():
+                texts = list(map(scalar_text, values))
             elif kinds == {str} and not _MAY_RUN.search("\n" + "\n".join(values)):
                 texts = values
             else:

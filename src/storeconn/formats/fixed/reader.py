@@ -53,12 +53,8 @@ class _Source(Source):
         parts = self._scan(blocks)
         first = list(itertools.islice(parts, 1))
         self._parts = itertools.chain(first, parts)
-        self.head = [
-            part.row(index)
-            for part in first
-            if isinstance(part, Block)
-            for index in range(min(len(part), HEAD_LINES))
-        ]
+        rows = (row for part in first if isinstance(part, Block) for row in part.rows())
+        self.head = list(itertools.islice(rows, HEAD_LINES))
 
     def rows_from(self, line: int) -> Iterator[Block | list[Row] | BadRow]:
         return self._parts

@@ -40,7 +40,7 @@ def same_width(
             if named <= len(part.columns) <= most and not spare.strip():
                 yield Block(part.lines, part.columns[:named], part.text)
                 continue
-        listed = map(part.row, range(len(part))) if isinstance(part, Block) else part
+        listed = part.rows() if isinstance(part, Block) else part
         for good, group in itertools.groupby(listed, fits):
             if good:
                 block = Block.of(list(group))

@@ -51,6 +51,9 @@ class Block:
     def row(self, index: int) -> Row:
         return Row(self.lines[index], [column[index] for column in self.columns])
 
+    def rows(self) -> Iterator[Row]:
+        return map(Row, self.lines, map(list, zip(*self.columns, strict=True)))
+
     def between(self, start: int, end: int) -> list["Block"]:
         """Return those rows as a list of one block, or of none."""
         if start >= end or end - start == len(self):
