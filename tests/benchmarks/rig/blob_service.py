@@ -77,6 +77,15 @@ class BlobService:
                 return 201, {}, b""
             case ("PUT", "blocklist"):
                 return self._commit(call)
+            case ("GET", "blocklist"):
+                # As of a blob that one request wrote.
+                entry = self.find(call.container, call.path)
+                body = XML + b"<BlockList><CommittedBlocks /></BlockList>"
+                return 200, entry.version_headers(), body
+            case ("PUT", "appendblock"):
+                # Any blob passes for an append blob.
+                old = self.find(call.container, call.path)
+                return self._put(call, [copied_part(call, old), call.body])
             case ("DELETE", None):
                 self._check(call, self.find(call.container, call.path))
                 self._containers[call.container].remove(call.path)
