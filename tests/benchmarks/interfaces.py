@@ -92,9 +92,9 @@ FEATURES = [
     Feature("Move 256 MiB", "move", LARGE),
     Feature("Glob 10,000 in 250 folders", "glob", Tree(40, folders=(250,))),
     *(
-        Feature(f"{verb} typed {format.upper()}, {size}", method, Tree(files), format, rows)
+        Feature(f"{verb} typed {kind.upper()}, {size}", method, Tree(files), kind, rows)
         for verb, method in (("Read", "parse"), ("Write", "dump"))
-        for format in ("csv", "json")
+        for kind in ("csv", "json")
         for size, files, rows in (("200 of 50 rows", 200, 50), ("100,000 rows", 1, 100_000))
     ),
 ]

@@ -106,3 +106,12 @@ def test_chained_urls_read(fs, azure_place, cache):
     options = {fs.protocol[0]: dict(azure_place.settings)}
     with fsspec.open(f"zip://in/a.txt::{cache}{azure_place.url}/a.zip", "r", **options) as file:
         assert file.read() == "inside"
+
+
+def test_reading_by_lines_fetches_no_byte_twice(watched, faulty):
+    faulty.put("a", data := (b"x" * 700 + b"\n") * 10_000)
+    faulty.proxy.requests.clear()
+    with watched.open(f"{faulty.container}/a") as file:
+        assert b"".join(file) == data
+    ranges = [each.headers["x-ms-range"][6:].split("-") for each in faulty.proxy.requests]
+    assert sum(int(last) + 1 - int(first) for first, last in ranges) == len(data)

@@ -24,26 +24,10 @@ from storeconn.filesystem import callers, contents
 from storeconn.filesystem.names import Entry
 from storeconn.filesystem.pending_writes import Write
 
-_BUFFER = 256 << 10
 _LINE = 1024
 _COLLECTOR_SECONDS = 10
 _UNUSED = "it was dropped before anything was written"
 _FAILED = "an error or sys.exit() ended the function that was writing it"
-
-
-class _Buffer(BaseCache):  # type: ignore[misc]
-    """Saves small reads their trip to the client's thread. The client does the reading ahead."""
-
-    _block, _start = b"", 0
-
-    def _fetch(self, start: int, stop: int) -> bytes:
-        offset, length = start - self._start, max(0, min(stop, self.size) - start)
-        data = self._block[offset : offset + length] if offset >= 0 else b""
-        if missing := length - len(data):
-            first = start + len(data)
-            self._block, self._start = self.fetcher(first, first + max(missing, _BUFFER)), first
-            data += self._block[:missing]
-        return data
 
 
 class Reader(AbstractBufferedFile):  # type: ignore[misc]
@@ -72,7 +56,7 @@ class Reader(AbstractBufferedFile):  # type: ignore[misc]
             cache_options=cache_options,
         )
         if not (cache_type or block_size or cache_options):
-            self.cache = _Buffer(self.blocksize, self._read_on, self.size)
+            self.cache = BaseCache(self.blocksize, self._read_on, self.size)  # It keeps nothing.
 
     @property
     def cache(self) -> Any:
@@ -96,15 +80,28 @@ class Reader(AbstractBufferedFile):  # type: ignore[misc]
         return bridge.run(lambda: source.read_at(int(start), max(0, int(length))), self.fs.loop)
 
     def _read_on(self, start: int, end: int) -> bytes:
-        source = self._pinned()
+        """The client holds a block, and reads ahead. Only what it lacks costs a trip to it."""
+        source, length = self._pinned(), int(min(end, self.size) - start)
         source.seek(int(start))
-        return bridge.run(lambda: source.read(max(0, int(end - start))), self.fs.loop)
+        data = source.read_nowait(length)
+        if missing := length - len(data):
+            data += bridge.run(lambda: source.read(missing), self.fs.loop)
+        return data
+
+    def _read_some(self, length: int) -> Any:
+        """Stop where the client's block does: a step back from the next would fetch it again."""
+        if self._source:
+            self._source.seek(int(self.loc))
+            if data := self._source.read_nowait(length):
+                self.loc += len(data)
+                return data
+        return self.read(length)
 
     def readline(self, size: int | None = -1) -> bytes:
         """The next line. fsspec's own copies a whole block for each."""
         left = self.size if size is None or size < 0 else size
         parts: list[bytes] = []
-        while part := self.read(min(left, _LINE << min(len(parts), 10))):
+        while part := self._read_some(min(left, _LINE << min(len(parts), 10))):
             if end := part.find(b"\n") + 1:
                 self.loc -= len(part) - end
                 parts.append(part[:end])

@@ -1,6 +1,8 @@
 """An open file reads like the same bytes in memory."""
 
+import asyncio
 import io
+import random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -50,6 +52,53 @@ async def test_ranges_and_chunks_come_from_the_async_reader(astore):
         for offset, whence in [(-1, 0), (0, 3)]:
             with pytest.raises(storeconn.ConfigError):
                 file.seek(offset, whence)
+
+
+async def test_reads_that_run_ahead_match_a_file_in_memory(tmp_path):
+    chance = random.Random(0)
+    (tmp_path / "a").write_bytes(data := chance.randbytes(40 * MIB + 5))
+    client = storeconn.connect_async(tmp_path)
+    for _ in range(6):
+        model = io.BytesIO(data)
+        async with client.open("a", prefetch=chance.choice([0, 10, 5 * MIB])) as file:
+            while model.tell() < len(data):
+                if chance.random() < 0.15:
+                    place = max(0, model.tell() + chance.randrange(-2 * MIB, 6 * MIB))
+                    assert file.seek(place) == model.seek(place)
+                held = file.read_nowait(chance.randrange(100))
+                assert held == model.read(len(held))
+                size = chance.randrange(1 << chance.choice([10, 20, 21, 23]))
+                assert await file.read(size) == model.read(size)
+                assert file.tell() == model.tell()
+
+
+async def test_reading_ahead_outlasts_a_cancelled_read_and_stops_at_close(tmp_path):
+    (tmp_path / "a").write_bytes(data := random.Random(0).randbytes(30 * MIB))
+    before = asyncio.all_tasks()
+    async with storeconn.connect_async(tmp_path).open("a", prefetch=4 * MIB) as file:
+        reading = asyncio.create_task(file.read(9 * MIB))
+        await asyncio.sleep(0)
+        reading.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await reading
+        assert await file.read(9 * MIB) == data[: 9 * MIB]
+    assert asyncio.all_tasks() == before
+
+
+def test_a_reader_that_runs_ahead_goes_on_in_another_loop(tmp_path):
+    (tmp_path / "a").write_bytes(data := random.Random(0).randbytes(30 * MIB))
+    file = asyncio.run(storeconn.connect_async(tmp_path).open("a", prefetch=4 * MIB))
+    assert b"".join(asyncio.run(file.read(6 * MIB)) for _ in range(5)) == data
+
+
+def test_a_file_that_is_replaced_during_a_long_read_is_never_mixed(store):
+    store.upload("a", old := b"o" * 20 * MIB)
+    with store.open("a", prefetch=4 * MIB) as file:
+        store.upload("a", b"n" * len(old))
+        assert file.read(4 * MIB) == old[: 4 * MIB]
+        for _ in range(2):
+            with pytest.raises(storeconn.ChangedError):
+                file.read(MIB)
 
 
 def test_a_small_file_is_opened_and_read_with_one_request(faulty):
