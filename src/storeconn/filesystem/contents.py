@@ -10,7 +10,7 @@ from fsspec.callbacks import DEFAULT_CALLBACK
 
 from storeconn.connector import AsyncReader, AsyncWriter
 from storeconn.errors import AlreadyExistsError, ConfigError, ConflictError, Error, NotFoundError
-from storeconn.filesystem import errors, listing, names, options, patterns, pending_writes
+from storeconn.filesystem import errors, expansion, listing, names, options, pending_writes
 from storeconn.filesystem.account import Account, is_many, mapped
 from storeconn.filesystem.directories import on_a_file
 from storeconn.filesystem.names import is_dir
@@ -67,7 +67,7 @@ async def cat(
 ) -> Any:
     options.check_choice("on_error", on_error, "raise", "omit", "return")
     wanted = await account.names(path, versions=True)
-    selection = await patterns.select(patterns.remote(account), wanted, recursive, maxdepth)
+    selection = await expansion.select(expansion.remote(account), wanted, recursive, maxdepth)
     expands = recursive or selection.by_pattern
     files = [name for name, entry in selection.entries.items() if not (expands and is_dir(entry))]
     callback.set_size(len(files))

@@ -16,7 +16,7 @@ from storeconn.errors import (
     NotFoundError,
     TreeError,
 )
-from storeconn.filesystem import errors, listing, names, patterns
+from storeconn.filesystem import errors, expansion, listing, names
 from storeconn.filesystem.account import Account, mapped
 from storeconn.filesystem.names import is_dir
 
@@ -143,8 +143,8 @@ async def rm(
         errors.report("remove", failed, alone=len(versions) == 1)
         return
     by_level = recursive and maxdepth is not None
-    source = patterns.remote(account)
-    selection = await patterns.select(source, wanted, by_level, maxdepth, removes=True)
+    source = expansion.remote(account)
+    selection = await expansion.select(source, wanted, by_level, maxdepth, removes=True)
     if recursive and not by_level:
         await _remove_trees(account, selection)
     elif len(selection.entries) == 1 and not by_level and not selection.by_pattern:
@@ -157,8 +157,8 @@ async def rm(
         errors.report("remove", failed, alone=len(files) == 1)
 
 
-async def _remove_trees(account: Account, selection: patterns.Selection) -> None:
-    tops = patterns.outermost(list(selection.entries))
+async def _remove_trees(account: Account, selection: expansion.Selection) -> None:
+    tops = expansion.outermost(list(selection.entries))
     files: list[str] = []
     trees: list[str] = []
 

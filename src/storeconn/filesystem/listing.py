@@ -112,28 +112,19 @@ async def checksum(account: Account, path: Any) -> int:
     return int((await ukey(account, path))[:32], 16)
 
 
-async def pages(
-    account: Account, folder: str, start: str = "", *, deep: bool
-) -> AsyncGenerator[list[Entry]]:
-    """What is in a folder and has a name beginning with `start`, a batch at a time."""
-    container, inside = names.split(folder)
-    prefix = f"{inside}/{start}" if inside else start
-    found = account.client.list_pages(prefix, recursive=deep, directories=True, container=container)
-    async with aclosing(found):
-        async for page in found:
-            yield list(map(names.describe_listed, page))
-
-
 async def listed(account: Account, folder: str, start: str = "", deep: bool = False) -> list[Entry]:
-    """All of `pages`; nothing if the folder is missing."""
+    """What is in a folder and has a name beginning with `start`; nothing if it is missing."""
     if not folder:
         found = await account.client.list_containers()
         return [names.directory(each.path) for each in found if each.path.startswith(start)]
+    container, inside = names.split(folder)
+    prefix = f"{inside}/{start}" if inside else start
+    pages = account.client.list_pages(prefix, recursive=deep, directories=True, container=container)
     entries: list[Entry] = []
     try:
-        async with aclosing(pages(account, folder, start, deep=deep)) as batches:
-            async for page in batches:
-                entries += page
+        async with aclosing(pages):
+            async for page in pages:
+                entries += map(names.describe_listed, page)
     except NotFoundError:
         if entries:
             raise

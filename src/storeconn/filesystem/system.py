@@ -24,11 +24,11 @@ from storeconn.filesystem import (
     callers,
     contents,
     directories,
+    expansion,
     files,
     listing,
     names,
     options,
-    patterns,
     pending_writes,
     transfers,
 )
@@ -191,8 +191,8 @@ class AzureFileSystem(AsyncFileSystem, metaclass=_Instances):  # type: ignore[mi
     _ls, ls = _calls(listing.ls, LISTING_HINTS)
     _find, find = _calls(listing.find, LISTING_HINTS)
     _du, du = _calls(listing.du, LISTING_HINTS)
-    _glob, glob = _calls(patterns.glob, LISTING_HINTS)
-    _expand_path, _expand_blocking = _calls(patterns.expand_path, LISTING_HINTS)
+    _glob, glob = _calls(expansion.glob, LISTING_HINTS)
+    _expand_path, _expand_blocking = _calls(expansion.expand_path, LISTING_HINTS)
     _mkdir, mkdir = _calls(directories.mkdir, {"mode"})  # UPath always passes pathlib's.
     _makedirs, makedirs = _calls(directories.makedirs)
     _rmdir, rmdir = _calls(directories.rmdir)

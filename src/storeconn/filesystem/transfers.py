@@ -27,10 +27,10 @@ from storeconn.filesystem import (
     contents,
     directories,
     errors,
+    expansion,
     listing,
     names,
     options,
-    patterns,
     pending_writes,
 )
 from storeconn.filesystem.account import Account, is_many
@@ -68,7 +68,7 @@ async def get_file(
         if checksum:
             raise ConfigError("checksum=True needs a local path, not an open file.", path=name)
         reader = await contents.pin(account, name, _FIRST_CHUNK, if_match)
-        await _pour(reader, partial(asyncio.to_thread, target.write), callback)
+        await _copy_chunks(reader, partial(asyncio.to_thread, target.write), callback)
         return
     path, where = account.locate(name)
     try:
@@ -94,7 +94,7 @@ async def get(
     target, wanted = _local_names(lpath), await _remote_names(account, rpath, versions=True)
     into = partial(_is_local_folder, lpath)
     pairs = await _pairs(
-        patterns.remote(account), rpath, wanted, target, into, recursive, maxdepth, to_disk=True
+        expansion.remote(account), rpath, wanted, target, into, recursive, maxdepth, to_disk=True
     )
     # A client rooted at the target refuses every name, and every link, that leads out of it.
     root = connect_async(Path(target)) if isinstance(target, str) else None
@@ -156,7 +156,7 @@ async def _upload(
     source = await asyncio.to_thread(Path(local).resolve)
     reader = await connect_async(source.parent).open(source.name)
     async with AsyncWriter(await pending_writes.begin(account, name, spec)) as file:
-        await _pour(reader, file.write, callback)
+        await _copy_chunks(reader, file.write, callback)
 
 
 async def put(
@@ -296,7 +296,7 @@ async def _account_pairs(
 ) -> list[Pair]:
     wanted = await _remote_names(account, given, versions=not removes)
     target = await _remote_names(account, to)
-    source, into = patterns.remote(account), partial(_takes_files, account, to)
+    source, into = expansion.remote(account), partial(_takes_files, account, to)
     pairs = await _pairs(source, given, wanted, target, into, recursive, maxdepth, removes=removes)
     if account.version_aware:  # Copied into a directory, a version takes its file's name.
         pairs = [pair._replace(target=names.split_version(pair.target)[0]) for pair in pairs]
@@ -311,7 +311,7 @@ async def _account_pairs(
 
 
 async def _pairs(
-    source: patterns.Source,
+    source: expansion.Source,
     given: Any,
     wanted: str | list[str],
     target: str | list[str],
@@ -327,7 +327,7 @@ async def _pairs(
         return _zipped(wanted, target)
     single, whole = isinstance(wanted, str), recursive and maxdepth is None
     each = [wanted] if isinstance(wanted, str) else wanted
-    entries, folders, by_pattern = await patterns.select(
+    entries, folders, by_pattern = await expansion.select(
         source, each, recursive, maxdepth, removes=removes
     )
     if single and not recursive and not has_magic(each[0]):
@@ -385,7 +385,7 @@ async def _run(
     errors.report(verb, transfers.failures, alone=len(set(pairs)) == 1)
 
 
-async def _pour(
+async def _copy_chunks(
     reader: AsyncReader, write: Callable[[bytes], Awaitable[Any]], callback: Any
 ) -> None:
     callback.set_size(reader.info.size)
@@ -461,7 +461,7 @@ def _scan(folder: str, depth: int | None) -> Iterator[Entry]:
             yield from _scan(path, depth and depth - 1)
 
 
-_DISK = patterns.Source(
+_DISK = expansion.Source(
     lambda name: asyncio.to_thread(_on_disk, name),
     lambda pattern, depth: asyncio.to_thread(_disk_matches, pattern, depth),
     lambda name, depth: asyncio.to_thread(_disk_tree, name, depth),

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
+from itertools import takewhile
 
 from storeconn.concurrency import tasks
 from storeconn.connector import paths
@@ -12,7 +13,10 @@ from storeconn.connector.transfer import listing
 from storeconn.connector.transfer.trees import with_parents
 from storeconn.errors import InvalidPathError
 from storeconn.info import FileInfo
-from storeconn.patterns import ANY_DEPTH, Glob, has_wildcard, literal_start
+from storeconn.patterns import ANY_DEPTH, Glob, any_name, has_wildcard, literal_start
+
+_AT_ONCE = 128
+_MANY_FOLDERS = 32
 
 
 async def matching(
@@ -35,24 +39,57 @@ async def matching(
             folders = [f"{folder}{part}/" for folder in folders]
             continue
         found: list[FileInfo] = []
-        await tasks.each(folders, partial(_add_level, found, backend, part, now))
+        levels = await _levels_together(backend, parts, folders, now) if is_last else None
+        if levels is None:
+            await tasks.each(folders, partial(_add_level, found, backend, part, now), _AT_ONCE)
+        else:
+            found = [entry for level in levels for entry in _itself_or_all(part, level)]
         if is_last:
             yield [entry for entry in found if directories or not entry.is_dir]
         folders = [f"{entry.path}/" for entry in found if entry.is_dir]
 
 
+def _itself_or_all(part: str, candidates: list[FileInfo]) -> list[FileInfo]:
+    return [entry for entry in candidates if entry.name == part] or candidates
+
+
 async def _add_level(
     found: list[FileInfo], backend: Backend, part: str, now: Callable[[], datetime], folder: str
 ) -> None:
-    start, glob = folder + literal_start(part), Glob(part)
-    itself: list[FileInfo] = []
-    others: list[FileInfo] = []
+    start, matches = folder + literal_start(part), any_name([part]).match
+    level: list[FileInfo] = []
     batches = listing.visible(backend, start, now, recursive=False, directories=True)
     async with aclosing(batches):
         async for batch in batches:
-            itself += [entry for entry in batch.entries if entry.name == part]
-            others += [entry for entry in batch.entries if glob.matches(entry.name)]
-    found += itself or others
+            level += [e for e in batch.entries if matches(name := e.name) or name == part]
+    found += _itself_or_all(part, level)
+
+
+async def _levels_together(
+    backend: Backend, parts: list[str], folders: list[str], now: Callable[[], datetime]
+) -> list[list[FileInfo]] | None:
+    """The candidates in each of many folders, from one flat listing; None if that is waste.
+
+    It may pay on Blob, if the wildcards rule out no folder and no start of a name.
+    """
+    literal = list(takewhile(lambda part: not has_wildcard(part), parts))
+    if backend.traits.real_directories or len(folders) < _MANY_FOLDERS:
+        return None
+    if set(parts[len(literal) : -1]) != {"*"} or not parts[-1].startswith("*"):
+        return None
+    levels: dict[str, list[FileInfo]] = {folder[:-1]: [] for folder in folders}
+    matches, allowed = any_name(parts[-1:]).match, len(folders)
+    async with aclosing(_below(backend, "/".join([*literal, ""]), now, True)) as pages:
+        async for page in pages:
+            for entry in page:
+                folder, _, name = entry.path.rpartition("/")
+                if not entry.is_dir:
+                    allowed += 1 if folder in levels else -1
+                if folder in levels and (matches(name) or name == parts[-1]):
+                    levels[folder].append(entry)
+            if allowed < 0:
+                return None
+    return list(levels.values())
 
 
 async def _below(

@@ -6,7 +6,7 @@ from typing import Any
 from fsspec.utils import stringify_path
 
 from storeconn.errors import AlreadyExistsError
-from storeconn.filesystem import directories, listing, names, patterns
+from storeconn.filesystem import directories, expansion, listing, names
 from storeconn.filesystem.account import Account
 from storeconn.filesystem.adlfs.details import details
 from storeconn.filesystem.names import Entry, is_dir
@@ -53,7 +53,7 @@ async def glob(
     detail: bool = False,
     withdirs: bool = True,
 ) -> Any:
-    found = await patterns.glob(account, path, maxdepth, True, withdirs)
+    found = await expansion.glob(account, path, maxdepth, True, withdirs)
     pattern = account.strip(path)
     if pattern.endswith("/**"):
         _drop_directory(found, pattern.removesuffix("/**"))

@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from fsspec.utils import stringify_path
@@ -12,10 +11,7 @@ from storeconn.errors import NotFoundError
 from storeconn.filesystem import errors, listing, names, options
 from storeconn.filesystem.account import Account, mapped
 from storeconn.filesystem.names import Entry, is_dir
-from storeconn.patterns import Glob, has_wildcard, is_surely_pattern, literal_start
-
-_MANY_FOLDERS = 32
-_compiled = lru_cache(Glob)
+from storeconn.patterns import Glob, has_wildcard, is_surely_pattern
 
 
 class Source(NamedTuple):
@@ -137,66 +133,49 @@ async def glob(
 
 
 async def _matches(account: Account, pattern: str, maxdepth: int | None) -> list[Entry]:
-    """Match a level at a time, listing only the directories that can hold a match."""
-    if account.names_a_version(pattern):
-        return await listing.tree(account, pattern, None, withdirs=False)
-    parts = pattern.split("/")
-    folders, entries = [""], list[Entry]()
-    for index, part in enumerate(parts):
-        if part == "**":
-            search = partial(_match_deep, account, "/".join(parts[index:]), maxdepth)
-        elif has_wildcard(part):
-            base = _base_of_everything(parts) if index == len(parts) - 1 else None
-            if base and (levels := await _levels_together(account, base, folders)):
-                return [entry for level in levels for entry in _matching(part, level)]
-            search = partial(_match_level, account, part)
-        elif index < len(parts) - 1:
-            folders = [_join(folder, part) for folder in folders]
-            continue
-        else:
-            search = partial(_match_name, account, part)
-        entries = list(itertools.chain.from_iterable(await mapped(search, folders)))
-        if part == "**":
-            break
-        folders = [entry["name"] for entry in entries if is_dir(entry)]
-    return entries
+    """The client's matches, with what fsspec adds: containers, versions and its own `**`."""
+    if account.names_a_version(pattern) or not has_wildcard(pattern):
+        return [entry] if (entry := await listing.look(account, pattern)) else []
+    top, deep, _ = f"/{pattern}/".partition("/**/")
+    folder, _, name = pattern.rpartition("/")
+    container, _, inside = pattern.partition("/")
+    if deep:
+        search = partial(_match_deep, account, pattern[len(top) :], maxdepth)
+        return await _in_each(account, top[1:], search)
+    if not has_wildcard(name):
+        return await _in_each(account, folder, partial(_match_name, account, name))
+    if inside:
+        return await _in_each(account, container, partial(_match_inside, account, inside))
+    matches = Glob(container).matches
+    return [entry for entry in await listing.listed(account, "") if matches(entry["name"])]
+
+
+async def _in_each(
+    account: Account, pattern: str, search: Callable[[str], Awaitable[list[Entry]]]
+) -> list[Entry]:
+    """What `search` finds in the directories that match."""
+    folders = [pattern]
+    if has_wildcard(pattern):
+        folders = [e["name"] for e in await _matches(account, pattern, None) if is_dir(e)]
+    return list(itertools.chain.from_iterable(await mapped(search, folders)))
 
 
 async def _match_name(account: Account, name: str, folder: str) -> list[Entry]:
-    entry = await listing.look(account, _join(folder, name))
-    return [entry] if entry else []
+    return [entry] if (entry := await listing.look(account, f"{folder}/{name}")) else []
 
 
-async def _match_level(account: Account, part: str, folder: str) -> list[Entry]:
-    return _matching(part, await listing.listed(account, folder, literal_start(part)))
-
-
-async def _levels_together(
-    account: Account, base: str, folders: list[str]
-) -> list[list[Entry]] | None:
-    """What is in each of many folders, from one flat listing of Blob; None if that is waste."""
-    if account.real_directories or len(folders) < _MANY_FOLDERS:
-        return None
-    levels: dict[str, list[Entry]] = {folder: [] for folder in folders}
-    others: list[Entry] = []
-    useful = 0
-    async with aclosing(listing.pages(account, base, deep=True)) as pages:
-        async for page in pages:
-            for entry in page:
-                level = levels.get(entry["name"].rpartition("/")[0], others)
-                level.append(entry)
-                useful += level is not others
-            if len(others) > useful + len(folders):
-                return None
-    for entry in listing.with_directories(base, others):
-        levels.get(entry["name"].rpartition("/")[0], []).append(entry)
-    return list(levels.values())
+async def _match_inside(account: Account, pattern: str, container: str) -> list[Entry]:
+    try:
+        found = account.client.glob(pattern, directories=True, container=container)
+        return [names.describe_listed(info) async for info in found]
+    except NotFoundError:
+        return []
 
 
 async def _match_deep(
     account: Account, rest: str, maxdepth: int | None, folder: str
 ) -> list[Entry]:
-    matches = _compiled(rest).matches
+    matches = Glob(rest).matches
     # A trailing `**` matches a directory itself, as well as what is in it.
     slash = "/" if f"/{rest}".endswith("/**") else ""
     cut = len(folder) + 1 if folder else 0
@@ -209,21 +188,3 @@ async def _match_deep(
         if matches((entry["name"] + slash if is_dir(entry) else entry["name"])[cut:])
         or entry["name"][cut:] == rest
     ]
-
-
-def _base_of_everything(parts: list[str]) -> str | None:
-    """The folder before the wildcards, if they rule out no folder and no start of a name."""
-    literal = list(itertools.takewhile(lambda part: not has_wildcard(part), parts))
-    *folders, last = parts[len(literal) :]
-    return "/".join(literal) if set(folders) == {"*"} and last.startswith("*") else None
-
-
-def _matching(part: str, entries: list[Entry]) -> list[Entry]:
-    matches = _compiled(part).matches
-    by_name = [(entry["name"].rpartition("/")[2], entry) for entry in entries]
-    itself = [entry for name, entry in by_name if name == part]
-    return itself or [entry for name, entry in by_name if matches(name)]
-
-
-def _join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
