@@ -1,16 +1,34 @@
 """Read a YAML file of settings, which may hold secrets, so that no error quotes it."""
 
 import os
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from storeconn.errors import ConfigError, ContentBindingError, LimitError
 from storeconn.formats import Decoder, Exact
+from storeconn.spelling import unknown
 
 VERSION_KEY = "$version"
 """No connector can have this name, so the version is never taken for an entry."""
 VERSION = 1
 
 _LARGEST = 16 << 20
+
+
+def checked_mapping(value: object, subject: str, what: str, known: Collection[str]) -> Any:
+    """`value`, if it is a mapping with only `known` keys. `what` is the word for one of those."""
+    if not isinstance(value, Mapping):
+        raise ConfigError(f"{subject} must be a mapping of 'key: value' lines.")
+    for key in value:
+        checked_choice(key, what, known)
+    return value
+
+
+def checked_choice(value: object, what: str, known: Collection[str]) -> str:
+    """`value`, if it is one of the `known` words."""
+    if not isinstance(value, str) or value not in known:
+        raise ConfigError(unknown(what, value, known))
+    return value
 
 
 def read_settings(

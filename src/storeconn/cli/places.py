@@ -1,6 +1,7 @@
 """Turn what the user typed (a URL, a local path or `NAME:path`) into a client and a path."""
 
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -18,6 +19,7 @@ from storeconn.secrecy import holds_credential
 
 CONNECTOR_NAME = re.compile(r"\w[\w.-]*")
 
+_SMALL = 4 << 20
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+)://")
 _DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/[^/]+)/fd/\d+")
 # The container comes first, unless a host with no @ before it does.
@@ -61,6 +63,11 @@ class Place:
         """Whether it is a local symbolic link that stands for itself."""
         return self.on_disk is not None and self.on_disk.is_symlink()
 
+    @property
+    def is_small(self) -> bool:
+        """Whether a listing has shown it to be a file of which many may be in hand at once."""
+        return self.size is not None and self.size <= _SMALL
+
     def shown(self, path: str) -> str:
         """How to print a path at or under this place, so that it can be typed again."""
         if self.on_disk is None:
@@ -69,16 +76,22 @@ class Place:
             return self.text
         return os.path.join("" if self.text == "." else self.text, path[len(self.prefix) :])
 
+    def pages(self, *, recursive: bool) -> Iterator[list[FileInfo]]:
+        """What is in this folder, a batch at a time; or this file."""
+        empty = True
+        if self.known != "file":
+            for page in self.client.list_pages(self.prefix, recursive=recursive):
+                empty = empty and not page
+                yield page
+        # A file and a missing folder both list as empty, and the second is an error.
+        if empty and self.path and not (info := self.client.head(self.path)).is_dir:
+            yield [info]
+
     def files(self, chosen: Filter) -> Iterator[tuple[str, FileInfo]]:
         """The chosen files of this folder, each with its path below it; or this file, with `""`."""
-        empty = True
-        for info in () if self.known == "file" else self.client.list(self.prefix):
-            empty = False
-            if chosen.keeps(below := info.path[len(self.prefix) :]):
+        for info in itertools.chain.from_iterable(self.pages(recursive=True)):
+            if chosen.keeps((below := info.path[len(self.prefix) :]) or self.name):
                 yield below, info
-        # A file and a missing folder both list as empty, and the second is an error.
-        if empty and not (info := self.client.head(self.path)).is_dir and chosen.keeps(self.name):
-            yield "", info
 
     def kind(self) -> str | None:
         """`file` or `folder`. `None` if nothing is there, or if the credential may not look."""

@@ -1,14 +1,20 @@
 """Expand the wildcards that no shell has: those in a remote place, or in quotes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 
+from storeconn.cli import jobs
 from storeconn.cli.places import Place, Places
 from storeconn.errors import InvalidPathError, NotFoundError
 from storeconn.info import FileInfo
 from storeconn.patterns import has_wildcard, is_surely_pattern
+
+T = TypeVar("T")
 
 
 def is_pattern(place: Place) -> bool:
@@ -50,10 +56,15 @@ def expand(
     return [at(place, info) for info in outermost], True
 
 
-def each(places: Places, texts: Iterable[str], *, recursive: bool = False) -> Iterator[Place]:
-    """Every place that the texts stand for, to be read."""
+def fetch_each(
+    places: Places, texts: Iterable[str], fetch: Callable[[Place], T], use: Callable[[T], object]
+) -> None:
+    """`use` what is fetched of each file, in order. Small matches are fetched side by side."""
     for text in texts:
-        yield from expand(places, text, recursive=recursive)[0]
+        fetches = ((partial(fetch, place), place.is_small) for place in expand(places, text)[0])
+        with closing(jobs.started(fetches)) as results:
+            for result in results:
+                use(result())
 
 
 def at(pattern: Place, match: FileInfo) -> Place:

@@ -2,7 +2,7 @@
 
 from storeconn.connector.backends.settings import Retry, Settings, Transport
 from storeconn.connector.blocking.client import Client
-from storeconn.connector.blocking.files import TextWriter, Writer
+from storeconn.connector.blocking.files import Reader, TextWriter, Writer
 from storeconn.connector.client import AsyncClient, address_of
 from storeconn.connector.connecting.clients import connect, connect_async
 from storeconn.connector.connecting.named import connect_named
@@ -23,6 +23,7 @@ __all__ = [
     "Ending",
     "EventQueue",
     "Message",
+    "Reader",
     "Retry",
     "Settings",
     "TextWriter",

@@ -99,20 +99,20 @@ def show_all(values: Iterable[object]) -> None:
             return
 
 
-def show_content(client: Client, path: str, format: Any = None, **options: Any) -> None:
-    """Print a file's rows or members a line each, or its document on one line."""
+def content(client: Client, path: str, format: Any = None, **options: Any) -> Iterable[object]:
+    """A value for each line: a file's rows or members, which come lazily, or its document."""
     if options.get("on_bad_row"):
         options["on_bad_row"] = _tell_of_skipped
     reading = {
         name: value for name, value in options.items() if name in ReadOptions.__annotations__
     }
     chosen = Decoder(path, format, None, cast(ReadOptions, reading)).format
-    content = client.read(path, format, into=dict if chosen == "xml" else Exact, **options)
+    found = client.read(path, format, into=dict if chosen == "xml" else Exact, **options)
     if chosen == "yaml":
-        content = _without_floats(content)
+        found = _without_floats(found)
     if chosen == "zip":
-        content = ({"name": member.name, "size": member.size} for member in content)
-    show_all(content if isinstance(content, Generator) else [content])
+        found = ({"name": member.name, "size": member.size} for member in found)
+    return found if isinstance(found, Generator) else [found]
 
 
 def _without_floats(value: object) -> object:

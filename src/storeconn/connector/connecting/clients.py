@@ -1,13 +1,12 @@
 """Turn a URL and settings into a client."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 import attrs
 
-from storeconn import spelling
 from storeconn.connector.backends.azure.auth.account import resolve
 from storeconn.connector.backends.local import LocalStore
 from storeconn.connector.backends.protocol import Store
@@ -17,6 +16,7 @@ from storeconn.connector.client import AsyncClient
 from storeconn.connector.connecting import urls
 from storeconn.connector.paths import PathLike
 from storeconn.errors import ConfigError
+from storeconn.settings_file import checked_choice
 
 R = TypeVar("R", Retry, Transport)
 
@@ -83,7 +83,8 @@ def _local(folder: Path, *, must_exist: bool) -> AsyncClient:
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
-    _refuse_unknown(settings, Settings.__annotations__, "setting")
+    for name in settings:
+        checked_choice(name, "setting", Settings.__annotations__)
     given = {name: value for name, value in settings.items() if value is not None}
     for name, value in given.items():
         special = (name == "sas_token" and callable(value)) or (
@@ -101,11 +102,6 @@ def _record(kind: type[R], value: object) -> R:
         return value
     if not isinstance(value, Mapping):
         raise ConfigError(f"{kind.__name__.lower()} must be a {kind.__name__}, or a mapping.")
-    _refuse_unknown(value, attrs.fields_dict(kind), f"{kind.__name__} field")
+    for name in value:
+        checked_choice(name, f"{kind.__name__} field", attrs.fields_dict(kind))
     return kind(**value)
-
-
-def _refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> None:
-    for name in given:
-        if name not in known:
-            raise ConfigError(spelling.unknown(what, name, known))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from storeconn.connector.connecting import urls
 from storeconn.connector.connecting.clients import connect
 from storeconn.connector.paths import PathLike
 from storeconn.errors import ConfigError, Error
-from storeconn.settings_file import read_settings
+from storeconn.settings_file import checked_choice, checked_mapping, read_settings
 from storeconn.spelling import unknown
 
 # For each type: its URL scheme, and the key that says where it is.
@@ -54,12 +54,10 @@ def connect_named(name: str, file: PathLike = "connectors.yaml") -> Client:
 
 
 def _connect(entry: object, values: "_Values") -> Client:
-    entry = _mapping(entry, "The entry", "key", ("type", "config", "description"))
+    entry = checked_mapping(entry, "The entry", "key", ("type", "config", "description"))
     if "type" not in entry:
         raise ConfigError(f"It needs a type: {', '.join(_TYPES)}.")
-    kind = values.text("type", entry["type"])
-    if kind not in _TYPES:
-        raise ConfigError(unknown("type", kind, _TYPES))
+    kind = checked_choice(values.text("type", entry["type"]), "type", _TYPES)
     scheme, where = _TYPES[kind]
     config = entry.get("config") or {}
     if scheme and isinstance(config, Mapping) and "url" in config:
@@ -71,7 +69,7 @@ def _connect(entry: object, values: "_Values") -> Client:
             if other in config:
                 raise ConfigError(f"The type {kind} takes {where!r}, not {other!r}.")
     known = (where, *Settings.__annotations__, *["root"] * bool(scheme))
-    config = _mapping(config, "config", "setting", known)
+    config = checked_mapping(config, "config", "setting", known)
     if where not in config:
         raise ConfigError(f"The type {kind} needs {where!r} under config.")
     settings = {key: values.setting(key, value) for key, value in config.items()}
@@ -88,15 +86,6 @@ def _connect(entry: object, values: "_Values") -> Client:
     return connect(f"{scheme}://{place}/{settings.pop('root', '')}", **settings)
 
 
-def _mapping(value: object, subject: str, what: str, known: Iterable[str]) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
-        raise ConfigError(f"{subject} must be a mapping of 'key: value' lines.")
-    for key in value:
-        if key not in known:
-            raise ConfigError(unknown(what, key, known))
-    return value
-
-
 @attrs.define
 class _Values:
     """Turns one entry's values into settings, and remembers what came from the environment."""
@@ -106,7 +95,7 @@ class _Values:
 
     def setting(self, key: str, value: object) -> Any:
         if key in _RECORDS:
-            fields = _mapping(value, key, f"{key} setting", _RECORDS[key])
+            fields = checked_mapping(value, key, f"{key} setting", _RECORDS[key])
             return {name: self._field(name, each) for name, each in fields.items()}
         if key != "guarded":
             return self.text(key, value)

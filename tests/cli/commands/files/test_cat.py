@@ -144,3 +144,11 @@ def test_a_flag_that_the_format_has_no_use_for_is_refused(cli, files, flags):
 def test_cat_takes_a_sheet_by_index_or_name(cli, remote, sheet):
     remote.put("a.xlsx", dump([{"id": 420}], "excel", sheet="2027"))
     assert json.loads(cli("cat", "remote:a.xlsx", "--sheet", sheet).raw) == {"id": "420"}
+
+
+def test_many_matches_print_in_order_up_to_the_first_failure(cli, files):
+    files({f"{number:02}.json": "{" if number == 50 else f"{number}" for number in range(70)})
+    assert cli("cat", "[0-4]*.json").out == "".join(map(str, range(50)))
+    done = cli("cat", "*.json", "--format", "json")
+    assert done.failed_with("50.json")
+    assert done.records == list(range(50))

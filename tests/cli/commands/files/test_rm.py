@@ -51,3 +51,11 @@ def test_a_refusal_deletes_nothing(cli, files, words, phrase):
     done = cli("rm", *words.split())
     assert done.failed_with(phrase), done
     assert files() == START
+
+
+def test_the_matches_of_a_pattern_go_together_and_filters_still_choose(cli, remote):
+    for path in ("in/a.csv", "in/b.csv", "in/c.txt", "in/deep/d.csv"):
+        remote.put(path, "x")
+    assert cli("rm", "remote:in/*", "--exclude", "b.*", "--dry-run").out.count("Would") == 2
+    assert cli("rm", "remote:in/*", "remote:in/a*", "--exclude", "b.*").status == 0
+    assert remote.paths() == ["in/b.csv", "in/deep/d.csv"]

@@ -6,39 +6,45 @@ from argparse import Namespace
 from storeconn.cli import read_options, wildcards
 from storeconn.cli.output import progress, terminal
 from storeconn.cli.places import Place, Places
+from storeconn.connector import Reader
 from storeconn.errors import InvalidPathError
 
-_CHUNK = 4 << 20
+_CHUNK = 1 << 20
 
 
 def run(options: Namespace) -> None:
     given = vars(options)
     reading = {name: given[name] for name in read_options.FLAGS if given[name] is not None}
     with Places(options.connectors) as places:
-        for place in wildcards.each(places, options.places):
-            if options.format is not None or reading:
-                from storeconn.cli.output import json_lines
+        if options.format is None and not reading:
+            to_stdout(places, options.places, options.version_id, quiet=True)
+            return
+        from storeconn.cli.output import json_lines
 
-                named = "auto" if options.format is None else options.format
-                json_lines.show_content(
-                    place.client, _file(place), named, version_id=options.version_id, **reading
-                )
-            else:
-                to_stdout(place, options.version_id, quiet=True)
+        named = "auto" if options.format is None else options.format
+        reading["version_id"] = options.version_id
+        wildcards.fetch_each(
+            places,
+            options.places,
+            lambda place: json_lines.content(place.client, _file(place), named, **reading),
+            json_lines.show_all,
+        )
 
 
-def to_stdout(place: Place, version_id: str | None, *, quiet: bool) -> None:
-    """Write a file's stored bytes to standard output."""
+def to_stdout(places: Places, texts: list[str], version_id: str | None, *, quiet: bool) -> None:
+    """Write the files' stored bytes to standard output."""
     shown = progress.wanted(quiet=quiet) and not sys.stdout.isatty()
-    with (
-        place.client.open(_file(place), "rb", version_id=version_id) as file,
-        progress.bar(place.name, shown=shown) as advance,
-    ):
-        done = 0
-        while chunk := file.read1(_CHUNK):
-            terminal.write(chunk)
-            done += len(chunk)
-            advance(done, file.info.size)
+
+    def start(place: Place) -> tuple[str, Reader]:
+        return place.name, place.client.open(_file(place), version_id=version_id, prefetch=_CHUNK)
+
+    def finish(opened: tuple[str, Reader]) -> None:
+        with opened[1] as file, progress.bar(opened[0], shown=shown) as advance:
+            while chunk := file.read1(min(_CHUNK, file.info.size)):
+                terminal.write(chunk)
+                advance(file.tell(), file.info.size)
+
+    wildcards.fetch_each(places, texts, start, finish)
 
 
 def _file(place: Place) -> str:

@@ -47,8 +47,7 @@ def run(options: Namespace) -> int:
         if target == STREAM:
             if move:
                 raise ConfigError("mv cannot know that a stream was stored. Use cp, then rm.")
-            for place in wildcards.each(places, sources):
-                to_stdout(place, options.version_id, quiet=options.quiet)
+            to_stdout(places, sources, options.version_id, quiet=options.quiet)
             return 0
         end = places.find(target)
         wildcards.refuse(end, "Name the folder that the files are to go in.")
@@ -78,7 +77,7 @@ def run(options: Namespace) -> int:
 
 
 def _is_brief(start: Place, options: Namespace) -> bool:
-    return not options.dry_run and start.size is not None and start.size <= _CHUNK
+    return not options.dry_run and start.is_small
 
 
 def _plan(

@@ -1,6 +1,7 @@
 """`storeconn du`: add up the files in each place."""
 
 from argparse import Namespace
+from itertools import chain
 
 from storeconn.cli import wildcards
 from storeconn.cli.output import json_lines, terminal
@@ -11,7 +12,8 @@ from storeconn.patterns import Filter
 def run(options: Namespace) -> None:
     chosen = Filter(options.include, options.exclude)
     with Places(options.connectors) as places:
-        for place in wildcards.each(places, options.places, recursive=True):
+        found = (wildcards.expand(places, text, recursive=True)[0] for text in options.places)
+        for place in chain.from_iterable(found):
             files = size = 0
             for _, info in place.files(chosen):
                 files, size = files + 1, size + info.size

@@ -1,7 +1,6 @@
 """`storeconn ls`: list a folder, a page at a time."""
 
 from argparse import Namespace
-from collections.abc import Iterator
 from operator import attrgetter
 
 from storeconn.cli import wildcards
@@ -20,7 +19,7 @@ def run(options: Namespace) -> None:
             if not wildcards.is_pattern(place):
                 _list(place, chosen, options)
             elif options.recursive:
-                for match in wildcards.each(places, [text], recursive=True):
+                for match in wildcards.expand(places, text, recursive=True)[0]:
                     _list(match, chosen, options)
             else:
                 found = wildcards.matches(place, folders=True)
@@ -30,7 +29,11 @@ def run(options: Namespace) -> None:
 
 def _list(place: Place, chosen: Filter, options: Namespace) -> None:
     cut = len(place.prefix)
-    for page in _pages(place, options.recursive):
+    is_account = place.client.container == "*"
+    if is_account and (options.recursive or place.path):
+        raise ConfigError("An account takes no path and no -r. Name a container in it.")
+    pages = place.pages(recursive=options.recursive)
+    for page in [place.client.list_containers()] if is_account else pages:
         page.sort(key=attrgetter("path"))
         kept = (
             [i for i in page if _is_chosen(chosen, i, i.path[cut:] or i.name)] if chosen else page
@@ -49,21 +52,6 @@ def _show(entries: list[tuple[str, FileInfo]], options: Namespace) -> None:
         json_lines.show([json_lines.entry(info, name) for name, info in entries])
     else:
         terminal.show([_line(name, info, long=options.long) for name, info in entries])
-
-
-def _pages(place: Place, recursive: bool) -> Iterator[list[FileInfo]]:
-    if place.client.container == "*":
-        if recursive or place.path:
-            raise ConfigError("An account takes no path and no -r. Name a container in it.")
-        yield place.client.list_containers()
-        return
-    empty = True
-    for page in place.client.list_pages(place.prefix, recursive=recursive):
-        empty = empty and not page
-        yield page
-    # A file and a missing folder both list as empty, and the second is an error.
-    if empty and place.path and not (info := place.client.head(place.path)).is_dir:
-        yield [info]
 
 
 def _line(shown: str, info: FileInfo, *, long: bool) -> str:

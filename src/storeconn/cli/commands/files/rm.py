@@ -1,13 +1,16 @@
 """`storeconn rm`: delete files, and folders once that is confirmed."""
 
+import itertools
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from storeconn.cli import jobs, wildcards
 from storeconn.cli.output import terminal
 from storeconn.cli.places import Place, Places
+from storeconn.connector import Client
 from storeconn.errors import ConfigError, InvalidPathError, NotFoundError
 from storeconn.patterns import Filter
 
@@ -24,11 +27,30 @@ def run(options: Namespace) -> int:
         if asks and not _confirmed(doomed, chosen):
             terminal.tell("Nothing was deleted.")
             return 1
-        work = _preview if options.dry_run else _delete
-        return jobs.run(
-            ((partial(work, place, chosen, options), place.known == "file") for place in doomed),
-            options,
-        )
+        return jobs.run(_jobs(doomed, chosen, options), options)
+
+
+def _jobs(
+    doomed: list[Place], chosen: Filter, options: Namespace
+) -> Iterator[tuple[Callable[[], list[str]], bool]]:
+    """The files that patterns matched go in batches, unless a flag needs a call for each."""
+    work = _preview if options.dry_run else _delete
+    plain = not (options.dry_run or options.snapshots) and options.version_id is None
+
+    def batch_of(place: Place) -> Client | None:
+        fits = plain and place.known == "file" and not place.client.path_error(place.path)
+        return place.client if fits else None
+
+    def delete_many(client: Client, paths: list[str]) -> list[str]:
+        client.delete_many(paths, missing_ok=options.missing_ok)
+        return []
+
+    for client, group in itertools.groupby(doomed, batch_of):
+        if client:
+            paths = [place.path for place in group if chosen.keeps(place.name)]
+            yield partial(delete_many, client, paths), False
+        else:
+            yield from ((partial(work, p, chosen, options), p.known == "file") for p in group)
 
 
 def _expand(places: Places, text: str, options: Namespace) -> list[Place]:

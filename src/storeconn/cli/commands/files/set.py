@@ -1,10 +1,11 @@
 """`storeconn set`: change content headers, tags and the tier."""
 
 from argparse import Namespace
+from functools import partial
 
-from storeconn.cli.output import errors
-from storeconn.cli.places import Places
-from storeconn.errors import ConfigError, Error
+from storeconn.cli import jobs
+from storeconn.cli.places import Place, Places
+from storeconn.errors import ConfigError
 
 
 def run(options: Namespace) -> int:
@@ -15,19 +16,17 @@ def run(options: Namespace) -> int:
         raise ConfigError("Give --content-header, --tag, --clear-tags or --tier.")
     if options.content_headers and (options.tier or "").lower() == "archive":
         raise ConfigError("An archived blob takes no content headers. Set those first.")
-    failed = False
+
+    def change(place: Place) -> list[str]:
+        # What only Blob has comes first, so that a share is refused before it changes.
+        if tags is not None:
+            place.client.set_tags(place.path, tags)
+        if options.tier is not None:
+            place.client.set_tier(place.path, options.tier)
+        if options.content_headers:
+            place.client.set_content_headers(place.path, options.content_headers)
+        return []
+
     with Places(options.connectors) as places:
-        for place in [places.existing(text) for text in options.places]:
-            client, path = place.client, place.path
-            # What only Blob has comes first, so that a share is refused before it changes.
-            try:
-                if tags is not None:
-                    client.set_tags(path, tags)
-                if options.tier is not None:
-                    client.set_tier(path, options.tier)
-                if options.content_headers:
-                    client.set_content_headers(path, options.content_headers)
-            except Error as error:
-                errors.report(error, options)
-                failed = True
-    return int(failed)
+        found = [places.existing(text) for text in options.places]
+        return jobs.run(((partial(change, place), False) for place in found), options)

@@ -29,7 +29,7 @@ def _perform(step: task_file.Step) -> None:
             for page in client.list_pages(**arguments):
                 json_lines.show([json_lines.entry(info) for info in page])
         case "read":
-            json_lines.show_content(client, **arguments)
+            json_lines.show_all(json_lines.content(client, **arguments))
         case "head":
             json_lines.show([json_lines.properties(client.head(**arguments))])
         case "download" | "tags":

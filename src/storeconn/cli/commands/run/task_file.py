@@ -4,7 +4,7 @@ import base64
 import contextlib
 import mimetypes
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -16,7 +16,7 @@ from storeconn.connector import Client, checked_headers, checked_tags, checked_t
 from storeconn.errors import ConfigError, Error
 from storeconn.formats import Decoder, Encoder, Exact, WriteOptions, format_of
 from storeconn.patterns import Filter
-from storeconn.settings_file import read_settings
+from storeconn.settings_file import checked_choice, checked_mapping, read_settings
 from storeconn.spelling import unknown
 
 _TYPES = {"azure-blob": "azblob://", "azure-files": "azfile://", "local": ""}
@@ -55,6 +55,10 @@ _SYNONYMS = {
 }
 _PATHS = ("path", "prefix", "source", "target")
 _TEXTS = ("body", "to", "container", "target_container", "content_type", "if_match", "format")
+_FLAGS = (
+    "checksum", "delete", "dry_run", "missing_ok", "overwrite", "recursive", "skip_unchanged",
+    "snapshots", "wait",
+)  # fmt: skip
 _TEXT_TYPE = re.compile(r"^text/|charset=|[/+-](nd)?(json|xml|yaml|csv)\b", re.IGNORECASE)
 _BASE64 = re.compile(r"(data:[^,]*;base64,)?[\w\s+/-]+(=[=\s]*)?", re.ASCII)
 # As an encoder writes it: padded, or long and in both letter cases; wrapped only in long lines.
@@ -65,11 +69,7 @@ _ENCODED = re.compile(
 )
 _KINDS: dict[str, tuple[type, str]] = {
     **dict.fromkeys((*_PATHS, *_TEXTS, "tier", "version_id"), (str, "text; put it in quotes")),
-    **dict.fromkeys(
-        ("recursive", "overwrite", "missing_ok", "skip_unchanged", "wait", "snapshots", "checksum"),
-        (bool, "true or false"),
-    ),
-    **dict.fromkeys(("delete", "dry_run"), (bool, "true or false")),
+    **dict.fromkeys(_FLAGS, (bool, "true or false")),
     **dict.fromkeys(("offset", "length"), (int, "a whole number")),
     **dict.fromkeys(("metadata", "content_headers", "tags"), (dict, "a mapping")),
 }
@@ -117,29 +117,19 @@ def load(file: str, connect: Callable[[str], Client]) -> list[Step]:
     return steps
 
 
-def _keys(value: object, what: str, needed: list[str], optional: list[str]) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ConfigError(f"The {what} must be a mapping.")
-    for key in value:
-        if key not in (*needed, *optional):
-            raise ConfigError(unknown(f"{what} key", key, [*needed, *optional]))
+def _keys(value: object, what: str, needed: list[str], optional: list[str]) -> Any:
+    found = checked_mapping(value, f"The {what}", f"{what} key", [*needed, *optional])
     for key in needed:
-        if key not in value:
+        if key not in found:
             raise ConfigError(f"The {what} needs {key!r}.")
-    return value
-
-
-def _choice(value: object, what: str, known: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in known:
-        raise ConfigError(unknown(what, value, known))
-    return value
+    return found
 
 
 def _client(name: str, declared: object, connect: Callable[[str], Client]) -> Client:
     with within(f"connector {name!r}"):
         if isinstance(declared, dict):
             declared = _keys(declared, "connector", ["type"], ["description"])["type"]
-        kind = _choice(declared, "type", _TYPES)
+        kind = checked_choice(declared, "type", _TYPES)
     client = connect(name)
     actual = next(each for each, start in _TYPES.items() if client.url.startswith(start))
     if actual != kind:
@@ -149,18 +139,18 @@ def _client(name: str, declared: object, connect: Callable[[str], Client]) -> Cl
 
 def _step(label: str, step: object, clients: Mapping[str, Client]) -> Step:
     if isinstance(step, dict) and "type" in step:
-        _choice(step["type"], "step type", ["call_method"])
+        checked_choice(step["type"], "step type", ["call_method"])
     config = _keys(step, "step", ["type", "config"], ["name", "description"])["config"]
     if isinstance(config, str):
         with within("config is text, but not valid JSON"):
             config = Decoder("", "json", Exact).document([config.encode(errors="surrogatepass")])
     config = _keys(config, "config", ["connector", "method"], ["args"])
     declared = "declared connector"
-    client = clients[_choice(config["connector"], declared, clients)]
-    method = _choice(config["method"], "method", _METHODS)
+    client = clients[checked_choice(config["connector"], declared, clients)]
+    method = checked_choice(config["method"], "method", _METHODS)
     arguments = _arguments(method, {} if config.get("args") is None else config["args"])
     if "to" in arguments:
-        arguments["to"] = clients[_choice(arguments["to"], declared, clients)]
+        arguments["to"] = clients[checked_choice(arguments["to"], declared, clients)]
     _check_content(method, arguments)
     return Step(label, client, method, arguments)
 
@@ -208,7 +198,7 @@ def _check_content(method: str, arguments: dict[str, Any]) -> None:
         Filter(arguments.get("include", ()), arguments.get("exclude", ()))
     elif method == "read":
         if options.get("on_bad_row") is not None:
-            _choice(options["on_bad_row"], "value of on_bad_row", ["skip"])
+            checked_choice(options["on_bad_row"], "value of on_bad_row", ["skip"])
             options["on_bad_row"] = print
         Decoder(path, named, None, options)
     elif method == "write":
@@ -227,7 +217,9 @@ def _check_content(method: str, arguments: dict[str, Any]) -> None:
                 "body may be base64, and the file is not plain text. Add `encoding: base64` to "
                 "store the bytes that it spells, or `encoding: text` to store it as it is."
             )
-        encoding = _choice(arguments.setdefault("encoding", "text"), "encoding", ["text", "base64"])
+        encoding = checked_choice(
+            arguments.setdefault("encoding", "text"), "encoding", ["text", "base64"]
+        )
         if method == "upload" and encoding == "base64":
             try:
                 base64.b64decode("".join(arguments["body"].split()), validate=True)
