@@ -201,3 +201,23 @@ def test_transfers_keep_to_their_limit_and_go_on_past_a_failure(limit):
 
     assert list(asyncio.run(transfer())) == ["3"]
     assert (len(widths), max(widths)) == (20, limit)
+
+
+@pytest.mark.parametrize("ending", [ValueError, GeneratorExit, asyncio.CancelledError])
+async def test_an_error_that_is_not_ours_stops_every_transfer(ending):
+    begun, stopped = [], []
+
+    async def work(number):
+        begun.append(number)
+        if number == 3:
+            raise ending
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.append(number)
+
+    with pytest.raises(ending):  # noqa: PT012
+        async with Transfers(4) as transfers:
+            for number in range(1000):
+                await transfers.add(str(number), partial(work, number))
+    assert (begun, sorted(stopped)) == ([0, 1, 2, 3], [0, 1, 2])

@@ -86,7 +86,7 @@ class LazyBody:
     """Bytes that are produced while they are sent, and again for each retry."""
 
     size: int
-    pieces: Callable[[], AsyncIterator[bytes]]
+    pieces: Callable[[], AsyncIterator[bytes | memoryview]]
 
     def __len__(self) -> int:
         return self.size
@@ -102,7 +102,7 @@ class Sink:
     opened: Callable[[FileInfo], None]
     write: Callable[[int, bytes], Awaitable[None]]
     likely_size: int = 0
-    """The file's size in a listing, which serves only to pace the read."""
+    """The file's size in a listing, which serves only to choose how to read."""
 
 
 @attrs.frozen

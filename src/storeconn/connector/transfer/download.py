@@ -22,6 +22,7 @@ async def read_into(
     backend, path = location.backend, location.path
     if not backend.traits.reads_in_parts:
         wanted = sys.maxsize if length is None else length
+        sink = Sink(sink.opened, sink.write, location.likely_size)
         return await backend.read(path, offset, wanted, version, sink)
     first = SMALL if length is None else min(length, SMALL)
     if length is not None and isinstance(version, FileInfo):

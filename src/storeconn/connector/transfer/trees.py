@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from storeconn.concurrency import tasks
 from storeconn.connector import paths
@@ -32,6 +33,8 @@ from storeconn.patterns import Filter
 _MEMORY = parts.MEMORY * 3 // 2
 _DELETES_AT_ONCE = 4096
 _HOPELESS = 256
+_AHEAD = 128
+_Job = tuple[Callable[[], Awaitable[None]], int]
 
 
 class Transfers:
@@ -45,36 +48,60 @@ class Transfers:
         self.failures: dict[str, Error] = {}
         self._least_weight = _MEMORY // limit
         self._one_container = one_container
-        self._jobs: dict[asyncio.Task[None], int] = {}
-        self._finished: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        self._waiting: deque[_Job] = deque()
+        self._workers: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._error: BaseException | None = None
         self._sources: dict[str, str] = {}
         self._weight = self._refusals = 0
         self._any_done = False
 
-    async def start(self, job: Callable[[], Coroutine[Any, Any, None]], weight: int) -> None:
+    async def start(self, job: Callable[[], Awaitable[None]], weight: int) -> None:
         """Start a job that holds `weight` bytes, as soon as there is room. Its error ends all."""
-        weight = min(max(weight, self._least_weight), parts.MEMORY)
-        while self._weight + weight > _MEMORY:
-            await self._collect()
-        task = asyncio.create_task(job())
-        task.add_done_callback(self._finished.put_nowait)
-        self._jobs[task] = weight
-        self._weight += weight
+        self._waiting.append((job, min(max(weight, self._least_weight), parts.MEMORY)))
+        self._add_workers()
+        await self._until(lambda: len(self._waiting) < _AHEAD)
 
-    async def _collect(self) -> None:
-        task = await self._finished.get()
-        self._weight -= self._jobs.pop(task)
-        task.result()
+    def _take(self) -> _Job | None:
+        if self._error or not self._waiting or self._weight + self._waiting[0][1] > _MEMORY:
+            return None
+        self._weight += self._waiting[0][1]
+        return self._waiting.popleft()
+
+    def _add_workers(self) -> None:
+        while job := self._take():
+            self._workers.add(worker := asyncio.create_task(self._work(job)))
+            worker.add_done_callback(self._workers.discard)
+
+    async def _work(self, job: _Job | None) -> None:
+        """Goes straight on to the next job: a new task would wait for several turns of the loop."""
+        while job:
+            try:
+                await job[0]()
+            except BaseException as error:  # Raised where the caller waits.
+                self._error = self._error or error
+            self._weight -= job[1]
+            job = self._take()
+            self._add_workers()
+            self._changed.set()
+
+    async def _until(self, ready: Callable[[], bool]) -> None:
+        while not (self._error or ready()):
+            self._changed.clear()
+            await self._changed.wait()
+        if self._error:
+            raise self._error
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            while self._jobs and failure is None:
-                await self._collect()
+            if failure is None:
+                await self._until(lambda: not self._weight)
         finally:
-            await tasks.stop(self._jobs)
+            self._waiting.clear()
+            await tasks.stop(self._workers)
 
     async def add(self, source: str, work: Callable[[], Awaitable[object]], size: int = 0) -> None:
         """Start the `work` for one file, as soon as there is room."""

@@ -1,9 +1,11 @@
 """A local folder: nothing leaves the root, and links, modes and special files are respected."""
 
 import contextlib
+import errno
 import os
 import random
 import sys
+import threading
 import time
 
 import pytest
@@ -174,3 +176,41 @@ def test_a_path_is_resolved_as_the_system_would(root, seed):
     asked = time.monotonic()
     for path in ["", *paths, *paths]:
         assert backend.resolve(path, asked=asked) == os.path.realpath(root / path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RWF_NOWAIT")
+@pytest.mark.parametrize("cache", ["whole", "patchy", "refused"])
+async def test_a_copy_is_the_same_whatever_the_cache_holds(root, monkeypatch, cache):
+    chance, loop_thread, on_loop = random.Random(0), threading.current_thread(), set()
+    sizes = [0, 1, 4096, 1 << 18, (1 << 18) + 1, (5 << 20) + 7] + [100] * 300
+    files = {f"{number:03}": chance.randbytes(size) for number, size in enumerate(sizes)}
+    (root / "src").mkdir()
+    for name, data in files.items():
+        (root / "src" / name).write_bytes(data)
+
+    def preadv(handle, buffers, offset, flags):
+        assert flags == os.RWF_NOWAIT
+        if threading.current_thread() is loop_thread:
+            on_loop.add(len(buffers[0]))
+        luck = chance.random() if cache == "patchy" else 1
+        if cache == "refused" or luck < 0.1:
+            raise OSError(errno.EOPNOTSUPP if cache == "refused" else errno.EAGAIN, "not now")
+        data = os.pread(handle, len(buffers[0]) // (2 if luck < 0.2 else 1), offset)
+        buffers[0][: len(data)] = data
+        return len(data)
+
+    monkeypatch.setattr(os, "preadv", preadv)
+    async with storeconn.connect_async(root) as client:
+        await client.copy("src", "dst", recursive=True)
+    assert {file.name: file.read_bytes() for file in (root / "dst").iterdir()} == files
+    assert not on_loop if cache == "refused" else on_loop >= {100, 1 << 18}
+
+
+async def test_an_edit_between_two_cached_pieces_is_noticed(root):
+    (root / "a").write_bytes(bytes(1 << 20))
+    backend = LocalBackend(str(root))
+    pieces = backend.lazy_body(await backend.stat("a"), 0, 1 << 20).pieces()
+    await anext(pieces)
+    (root / "a").write_bytes(bytes(2 << 20))
+    with pytest.raises(storeconn.ChangedError):
+        await anext(pieces)

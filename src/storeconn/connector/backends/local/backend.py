@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import errno
 import math
@@ -53,6 +54,7 @@ T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 _FOLDERS_KEPT = 1024
+_AT_ONCE = MIB // 4
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 """Without O_NONBLOCK, opening a pipe would wait for a writer."""
 
@@ -90,7 +92,11 @@ class LocalStore:
 
 
 class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLinks):
-    """Each operation is one blocking function, run on a thread."""
+    """Each operation is one blocking function, run on a thread.
+
+    A short read costs less than the trip there. So while such reads find their bytes in the
+    system's cache, the next one on that device is tried on the loop. A network drive never is.
+    """
 
     traits = Traits(case_sensitive=sys.platform not in ("win32", "darwin"), reads_in_parts=False)
 
@@ -100,6 +106,8 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
         self._folder = folder
         self._fence = ""
         self._seen_real: dict[str, float] = {}
+        self._listed_devices: set[int] = set()
+        self._cached_device: int | None = None
 
     @property
     def _root(self) -> str:
@@ -211,7 +219,9 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
                 if entry.is_dir(follow_symlinks=False):
                     entries.append(self.describe(path, entry.path))
                 elif entry.is_file() and (not entry.is_symlink() or self._is_inside(entry.path)):
-                    entries.append(properties.listed(self.container, path, os.stat(entry.path)))
+                    status = os.stat(entry.path)
+                    self._listed_devices.add(status.st_dev)
+                    entries.append(properties.listed(self.container, path, status))
                 else:
                     strays.append(properties.listed(self.container, path, os.lstat(entry.path)))
             except FileNotFoundError:
@@ -224,18 +234,23 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
     async def read(
         self, path: str, offset: int, length: int, version: Version, sink: Sink
     ) -> FileInfo:
-        def first_piece(asked: float) -> tuple[FileInfo, bytes]:
+        asked = time.monotonic()
+
+        def first_piece(wait: bool) -> tuple[FileInfo, bytes]:
             handle = os.open(self.resolve(path, asked=asked), _READ)
             try:
                 status = os.fstat(handle)
                 info = self.describe(path, handle, status)
                 names.check_readable(info)
                 check_version(info, version)
-                return info, _piece(path, handle, status, offset, min(length, SMALL))
+                data = self._piece(path, handle, status, offset, min(length, SMALL), wait)
+                return info, bytes(data)
             finally:
                 os.close(handle)
 
-        info, data = await self._read(path, version, partial(first_piece, time.monotonic()))
+        # Only of a listed file do we know the device, and that its inode is in memory.
+        at_once = 0 < sink.likely_size <= _AT_ONCE and self._listed_devices == {self._cached_device}
+        info, data = await self._read(path, version, first_piece, at_once)
         sink.opened(info)
         if data:
             await sink.write(offset, data)
@@ -243,21 +258,21 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
         del data
         if position < end:
             async for piece in self._pieces(info, position, end, MIB):
-                await sink.write(position, piece)
+                await sink.write(position, bytes(piece))
                 position += len(piece)
         return info
 
     def lazy_body(self, info: FileInfo, offset: int, length: int) -> LazyBody:
-        return LazyBody(length, partial(self._pieces, info, offset, offset + length, MIB // 2))
+        return LazyBody(length, partial(self._pieces, info, offset, offset + length, _AT_ONCE))
 
     async def _pieces(
         self, info: FileInfo, start: int, end: int, step: int
-    ) -> AsyncIterator[bytes]:
+    ) -> AsyncIterator[bytes | memoryview]:
         """Opens the file afresh for each, since a process may have as few as 256 descriptors."""
-        place = ""
+        place, device = "", -1
 
-        def read(offset: int, length: int) -> bytes:
-            nonlocal place
+        def read(offset: int, length: int, wait: bool) -> bytes | memoryview:
+            nonlocal place, device
             # Resolved once: the ETag names the inode, so no link can lead to another file.
             place = place or self.resolve(info.path)
             handle = os.open(place, _READ)
@@ -265,16 +280,46 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
                 status = os.fstat(handle)
                 if properties.etag(status) != info.etag:
                     raise changed(info.path)
-                return _piece(info.path, handle, status, offset, length)
+                device = status.st_dev
+                return self._piece(info.path, handle, status, offset, length, wait)
             finally:
                 os.close(handle)
 
         for span in tasks.spans(start, end, step):
-            yield await self._read(info.path, info, partial(read, *span))
+            if at_once := step <= _AT_ONCE and device == self._cached_device:
+                await asyncio.sleep(0)
+            yield await self._read(info.path, info, partial(read, *span), at_once)
 
-    async def _read(self, path: str, version: Version, work: Callable[[], T]) -> T:
+    def _piece(
+        self, path: str, handle: int, before: os.stat_result, offset: int, length: int, wait: bool
+    ) -> bytes | memoryview:
+        """Part of the version that `before` describes."""
+        wanted, cached = max(0, min(length, before.st_size - offset)), None
+        if 0 < wanted <= _AT_ONCE:
+            cached = disk.read_cached(handle, offset, wanted)
+            self._cached_device = before.st_dev if cached else None
+        if not (cached or wait):
+            raise BlockingIOError
+        data = cached or disk.read(handle, min(offset, before.st_size), wanted)
+        unsized = not before.st_size and os.read(handle, 1)
+        # Being renamed over changes only the change time, and leaves this version whole.
+        if len(data) != wanted or not disk.same_content(before, os.fstat(handle)):
+            raise changed(path)
+        if unsized:  # As under /proc. It would be copied as an empty file.
+            raise names.invalid(path, "it has content but no size; open it, and use upload()")
+        return data
+
+    async def _read(
+        self, path: str, version: Version, work: Callable[[bool], T], at_once: bool
+    ) -> T:
+        """`work` hears whether it may wait. What fails `at_once` is done again on a thread."""
+        if at_once:
+            try:
+                return work(False)
+            except OSError:
+                self._cached_device = None
         try:
-            return await self.outcome("read", path, disk_threads.run(work))
+            return await self.run("read", path, work, True)
         except errors.NotFoundError:
             if isinstance(version, FileInfo):
                 raise changed(path) from None
@@ -407,20 +452,3 @@ class LocalBackend(Backend, Appends, ContentHeaders, Disk, Renames, SymbolicLink
 
 def _open_existing(name: str, flags: int) -> int:
     return os.open(name, flags & ~os.O_CREAT)
-
-
-def _piece(path: str, handle: int, before: os.stat_result, offset: int, length: int) -> bytes:
-    """Part of the version that `before` describes."""
-    wanted = max(0, min(length, before.st_size - offset))
-    if offset:
-        os.lseek(handle, min(offset, before.st_size), os.SEEK_SET)
-    data = os.read(handle, wanted)
-    while len(data) < wanted and (more := os.read(handle, wanted - len(data))):
-        data += more
-    unsized = not before.st_size and os.read(handle, 1)
-    # Being renamed over changes only the change time, and leaves this version whole.
-    if len(data) != wanted or not disk.same_content(before, os.fstat(handle)):
-        raise changed(path)
-    if unsized:  # As under /proc. It would be copied as an empty file.
-        raise names.invalid(path, "it has content but no size; open it, and use upload()")
-    return data

@@ -37,6 +37,27 @@ def translate(error: OSError, action: str, path: str, root: str) -> errors.Error
     return kind(f"Cannot {action} {path!r} in {root}: {error.strerror}.", path=path, code=code)
 
 
+def read(handle: int, offset: int, length: int) -> bytes:
+    """A range of a file that has just been opened. It is shorter only if the file is."""
+    if offset:
+        os.lseek(handle, offset, os.SEEK_SET)
+    data = os.read(handle, length)
+    while len(data) < length and (more := os.read(handle, length - len(data))):
+        data += more
+    return data
+
+
+def read_cached(handle: int, offset: int, length: int) -> memoryview | None:
+    """A range of a file, if Linux has all of it in memory. Never waits."""
+    if sys.platform == "linux":
+        # Network drives refuse the flag, and a Python built for an old system lacks it.
+        with contextlib.suppress(AttributeError, NotImplementedError, OSError):
+            buffer = bytearray(length)
+            if os.preadv(handle, [buffer], offset, os.RWF_NOWAIT) == length:
+                return memoryview(buffer)
+    return None
+
+
 def start_flushing(handle: int, offset: int, length: int) -> None:
     """Have Linux begin to store what was just written, so that `fsync` has less to wait for.
 
