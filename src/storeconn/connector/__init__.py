@@ -10,7 +10,7 @@ from storeconn.connector.queues import EventQueue, Message, event_queue
 from storeconn.connector.transfer.copy import already_downloaded
 from storeconn.connector.transfer.open_files.ending import Ending, Verdict, at_exit, may_be_success
 from storeconn.connector.transfer.open_files.reader import AsyncReader
-from storeconn.connector.transfer.open_files.writer import AsyncWriter, Draft
+from storeconn.connector.transfer.open_files.writer import AsyncWriter, WriteStream
 from storeconn.connector.transfer.properties import checked_headers, checked_tags, checked_tier
 from storeconn.connector.transfer.trees import Transfers
 
@@ -19,7 +19,6 @@ __all__ = [
     "AsyncReader",
     "AsyncWriter",
     "Client",
-    "Draft",
     "Ending",
     "EventQueue",
     "Message",
@@ -30,6 +29,7 @@ __all__ = [
     "Transfers",
     "Transport",
     "Verdict",
+    "WriteStream",
     "Writer",
     "address_of",
     "already_downloaded",

@@ -122,20 +122,20 @@ class Reader(AbstractBufferedFile):  # type: ignore[misc]
 class Writer(connector.Writer):
     """The client's writer, but for one thing: dropped with no error in sight, it is published."""
 
-    _draft: Write
+    _stream: Write
     _sending: Future[None] | None = None
     _cut_short = False
     """Whether it was discarded under a wrapper, whose trailer is then not worth an error."""
 
-    def __init__(self, fs: Any, draft: Write, mode: str) -> None:
-        super().__init__(draft)
-        self.fs, self.path, self.mode, self.blocksize = fs, draft.path, mode, fs.blocksize
-        self.full_name = fs.unstrip_protocol(draft.path)
+    def __init__(self, fs: Any, stream: Write, mode: str) -> None:
+        super().__init__(stream)
+        self.fs, self.path, self.mode, self.blocksize = fs, stream.path, mode, fs.blocksize
+        self.full_name = fs.unstrip_protocol(stream.path)
         self._doubt = "its with block did not end" if callers.opening_a_list() else None
         self._opener, self._thread = callers.Opener(), threading.current_thread()
-        self._start = draft.tell()
-        # This keeps the garbage collector from closing the draft's parts before it is published.
-        weakref.finalize(self, id, draft).atexit = False
+        self._start = stream.tell()
+        # This keeps the garbage collector from closing the stream's parts before it is published.
+        weakref.finalize(self, id, stream).atexit = False
         callers.collector.watch()
 
     @property
@@ -146,7 +146,7 @@ class Writer(connector.Writer):
     @property
     def metadata(self) -> Mapping[str, str]:
         """What `open` was given. It cannot change, since the upload may have begun."""
-        return MappingProxyType(self._draft.metadata)
+        return MappingProxyType(self._stream.metadata)
 
     @metadata.setter
     def metadata(self, _metadata: object) -> None:
@@ -186,7 +186,7 @@ class Writer(connector.Writer):
         self._pending += more or b""
         if self._sending is None or self._sending.done():
             data, self._pending = memoryview(self._pending), bytearray()
-            self._sending = asyncio.run_coroutine_threadsafe(self._draft.write(data), loop)
+            self._sending = asyncio.run_coroutine_threadsafe(self._stream.write(data), loop)
 
     def flush(self, force: bool = False) -> None:
         """Do nothing, unless `force` says that this is the end, as it does in fsspec."""
@@ -195,14 +195,14 @@ class Writer(connector.Writer):
 
     def commit(self) -> None:
         """Publish the file now, whatever error is being handled."""
-        self._draft.held = False
+        self._stream.held = False
         self._follow(self._ending.by_block(None))
 
     def discard(self) -> None:
         """Give up, also on a file that is closed and waits to be published."""
         self.abort()
         if not self._ending.inherited:
-            bridge.clean_up(self._draft.abort)
+            bridge.clean_up(self._stream.abort)
 
     def _follow(self, verdict: Verdict) -> None:
         super()._follow(_unless_with_raises_it(verdict))
@@ -226,7 +226,7 @@ class Writer(connector.Writer):
             self._end_on_a_thread()
         elif not self._opener.is_mid_statement():
             self._end_unclosed()
-        elif self._draft.held and self.tell() == self._start:
+        elif self._stream.held and self.tell() == self._start:
             self._end_unclosed(_UNUSED)  # Its transaction then fails, and says why.
         elif not callers.after_this_step(self._end_with_statement):
             # All that is left to go by, as when `render` raises in `open(...).write(render())`.
@@ -265,15 +265,15 @@ class Writer(connector.Writer):
             doubt = f"it was still open after {type(uncaught).__name__}"
         elif self._opener.failed():
             doubt = _FAILED
-        elif self._draft.claim.superseded:
+        elif self._stream.claim.superseded:
             doubt = "it was never closed, and a later write replaces it"
         try:
             if self._ending.by_drop(publishes=True, doubt=doubt or self._doubt):
                 self._publish()
             else:
                 self._cut_short = True
-                self._draft.claim.end(published=False)  # Unlike an abort, it fails a transaction.
-                bridge.clean_up(self._draft.abort)
+                self._stream.claim.end(published=False)  # Unlike an abort, it fails a transaction.
+                bridge.clean_up(self._stream.abort)
         except Exception as error:
             self._ending.report(str(error).rstrip("."))
 

@@ -13,7 +13,7 @@ from fsspec import transaction
 from fsspec.compression import compr
 
 from storeconn.concurrency import bridge
-from storeconn.connector import AsyncClient, Draft, Ending, at_exit
+from storeconn.connector import AsyncClient, Ending, WriteStream, at_exit
 from storeconn.errors import AlreadyExistsError, AuthorizationError, ConfigError
 from storeconn.filesystem import errors, listing, names
 from storeconn.filesystem.account import Account, Claim, mapped
@@ -33,14 +33,14 @@ async def begin(
     """Start a write. By default, it takes part in a transaction that is open."""
     container, path = names.split(name)
     waiting = None if autocommit else account.transaction
-    draft: Draft
+    stream: WriteStream
     if mode == "ab":
         if "overwrite" in spec:
             raise ConfigError("Mode 'a' does not support overwrite=.", path=name)
         if (entry := await listing.look(account, name)) and names.is_dir(entry):
             raise errors.not_a_file(name)
         ends = [write.tell() for write in waiting or () if write.path == name and write.ready]
-        draft = _Append(
+        stream = _Append(
             account.client, name, spec, ends[-1] if ends else entry["size"] if entry else 0
         )
     else:
@@ -48,8 +48,8 @@ async def begin(
         with contextlib.suppress(AuthorizationError):
             if mode == "xb" and await listing.exists(account, name):
                 raise AlreadyExistsError(f"Cannot create {name!r}: it exists.", path=name)
-        draft = (await account.client.open(path, "wb", container=container, **spec)).detach()
-    write = Write(draft, await account.claim(name, appends=mode == "ab"), compression)
+        stream = (await account.client.open(path, "wb", container=container, **spec)).detach()
+    write = Write(stream, await account.claim(name, appends=mode == "ab"), compression)
     write.metadata = dict(spec.get("metadata", {}))
     write.replaces = mode == "wb" and spec.get("overwrite", True) and "if_match" not in spec
     if waiting is not None or autocommit is False:
@@ -61,7 +61,7 @@ async def begin(
 
 
 class Write:
-    """The filesystem's `Draft`, around the one that uploads.
+    """The filesystem's `WriteStream`, around the one that uploads.
 
     Attributes:
         held: Whether `commit` only uploads, and publishes nothing yet.
@@ -70,14 +70,14 @@ class Write:
         given_up: Whether its writer aborted it, and so knows.
     """
 
-    def __init__(self, draft: Draft, claim: Claim, compression: str | None) -> None:
+    def __init__(self, stream: WriteStream, claim: Claim, compression: str | None) -> None:
         self.path = claim.name
         self.claim = claim
         self.info: FileInfo | None = None
         self.metadata: dict[str, str] = {}
         self.held = self.replaces = self.ready = self.given_up = False
-        self._draft = draft
-        self._position = draft.tell()
+        self._stream = stream
+        self._position = stream.tell()
         self._ending = Ending(self.path)
         self._packed = _Sink()
         self._compressor = compr[compression](self._packed, mode="w") if compression else None
@@ -93,31 +93,31 @@ class Write:
         async with self._step():
             if self._compressor:
                 await asyncio.to_thread(self._compressor.write, data)
-            await self._draft.write(self._packed.take() if self._compressor else data)
+            await self._stream.write(self._packed.take() if self._compressor else data)
         self._position += len(data)
 
     async def stage(self) -> None:
         async with self._step():
-            await self._draft.stage()
+            await self._stream.stage()
 
     async def commit(self) -> None:
         if not self.ready:
             async with self._step():
                 if self._compressor:
                     await asyncio.to_thread(self._compressor.close)
-                    await self._draft.write(self._packed.take())
+                    await self._stream.write(self._packed.take())
                 if self.held:
-                    await self._draft.stage()
+                    await self._stream.stage()
             self.ready = True
         if not self.held:
             with self.claim:
-                await self._draft.commit()
-            self.info = self._draft.info
+                await self._stream.commit()
+            self.info = self._stream.info
 
     async def abort(self) -> None:
         self.given_up = self.given_up or self.claim.under_way
         self.claim.end(published=False)
-        await self._draft.abort()
+        await self._stream.abort()
         if self._compressor:
             await asyncio.to_thread(self._compressor.close)  # A dropped `ZipFile` would complain.
 
@@ -129,7 +129,7 @@ class Write:
             yield
         except BaseException:
             self.claim.end(published=False)
-            await self._draft.abort()
+            await self._stream.abort()
             raise
 
     def __del__(self) -> None:
@@ -157,7 +157,7 @@ class _Sink(io.RawIOBase):
 
 
 class _Append:
-    """A `Draft` that collects the new bytes, and adds them to the file in one piece."""
+    """A `WriteStream` that collects the new bytes, and adds them to the file in one piece."""
 
     def __init__(self, client: AsyncClient, name: str, spec: dict[str, Any], size: int) -> None:
         self.path = name

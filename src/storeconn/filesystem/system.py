@@ -282,8 +282,8 @@ class AzureFileSystem(AsyncFileSystem, metaclass=_Instances):  # type: ignore[mi
         **more: Any,
     ) -> Any:
         if mode != "rb":
-            draft = bridge.run(lambda: self._begin(path, mode, autocommit, more))
-            return files.Writer(self, draft, mode)
+            stream = bridge.run(lambda: self._begin(path, mode, autocommit, more))
+            return files.Writer(self, stream, mode)
         cache_type = more.get("cache_type", self.default_cache_type)
         prefetch = 0 if cache_type in ("none", "parts") else _PREFETCH
         name, source = bridge.run(lambda: self._pin(path, prefetch, more), self.loop)

@@ -11,7 +11,7 @@ from storeconn.connector.client import AsyncClient
 from storeconn.connector.paths import PathLike
 from storeconn.connector.transfer.open_files.ending import Dropped, Ending, Verdict, at_exit
 from storeconn.connector.transfer.open_files.reader import AsyncReader
-from storeconn.connector.transfer.open_files.writer import Draft, byte_view
+from storeconn.connector.transfer.open_files.writer import WriteStream, byte_view
 from storeconn.errors import ConfigError
 from storeconn.info import FileInfo
 
@@ -40,9 +40,15 @@ class _RawReader(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer).cast("B")
-        data = bridge.run(partial(self._reader.read, len(view)))
+        reader, size = self._reader, len(view)
+        data = reader.read_nowait(size) or bridge.run(partial(reader.read, size))
         view[: len(data)] = data
         return len(data)
+
+    def close(self) -> None:
+        if not self.closed:
+            del self._reader  # That ends its reading ahead, without a trip to the loop.
+        super().close()
 
 
 class Reader(io.BufferedReader):
@@ -64,10 +70,10 @@ class Writer(io.BufferedIOBase):
 
     mode = "wb"
 
-    def __init__(self, draft: Draft, dropped: Dropped | None = None) -> None:
-        self.name = draft.path
-        self._draft = draft
-        self._ending = Ending(draft.path, dropped)
+    def __init__(self, stream: WriteStream, dropped: Dropped | None = None) -> None:
+        self.name = stream.path
+        self._stream = stream
+        self._ending = Ending(stream.path, dropped)
         self._pending = bytearray()
         self._wrapper_dropped = False
         at_exit(self, type(self)._at_exit)
@@ -75,7 +81,7 @@ class Writer(io.BufferedIOBase):
     @property
     def info(self) -> FileInfo | None:
         """The published file, after `close`."""
-        return self._draft.info
+        return self._stream.info
 
     @property
     def closed(self) -> bool:
@@ -95,7 +101,7 @@ class Writer(io.BufferedIOBase):
         return self.tell()
 
     def tell(self) -> int:
-        return self._draft.tell() + len(self._pending)
+        return self._stream.tell() + len(self._pending)
 
     def write(self, data: "ReadableBuffer") -> int:
         if self._ending.ended:
@@ -155,13 +161,13 @@ class Writer(io.BufferedIOBase):
 
     def _send(self, more: memoryview | None = None, *, commit: bool = False) -> None:
         # The loop gets no reference to this object, so that it is dropped when its user drops it.
-        draft, pending = self._draft, memoryview(self._pending)
+        stream, pending = self._stream, memoryview(self._pending)
 
         async def send() -> None:
             for data in filter(None, (pending, more)):
-                await draft.write(data)
+                await stream.write(data)
             if commit:
-                await draft.commit()
+                await stream.commit()
 
         if self._ending.inherited:
             raise ConfigError("A writer cannot go on after a fork; open another in the child.")
@@ -175,8 +181,8 @@ class Writer(io.BufferedIOBase):
 
     def _discard(self, *, wait: bool = True) -> None:
         self._pending = bytearray()
-        if not (self._draft.closed or self._ending.inherited):
-            bridge.clean_up(self._draft.abort, wait=wait)
+        if not (self._stream.closed or self._ending.inherited):
+            bridge.clean_up(self._stream.abort, wait=wait)
 
 
 class TextWriter(io.TextIOWrapper):

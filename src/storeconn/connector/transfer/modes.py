@@ -7,7 +7,7 @@ from storeconn.connector.options import ReaderOptions, WriterOptions
 from storeconn.connector.paths import Location
 from storeconn.connector.transfer.open_files.ending import Dropped
 from storeconn.connector.transfer.open_files.reader import BLOCK, AsyncReader
-from storeconn.connector.transfer.open_files.writer import AsyncWriter, PartsDraft
+from storeconn.connector.transfer.open_files.writer import AsyncWriter, MultipartStream
 from storeconn.connector.transfer.properties import at_version, with_extras
 from storeconn.connector.transfer.upload import checked_etag, make_spec
 from storeconn.errors import ConfigError
@@ -38,4 +38,4 @@ async def open_file(
     )
     extras = options.get("content_headers"), options.get("tags"), options.get("tier")
     spec = with_extras(spec, location.backend, *extras)
-    return AsyncWriter(PartsDraft(location, spec), dropped)
+    return AsyncWriter(MultipartStream(location, spec), dropped)

@@ -12,7 +12,7 @@ from storeconn.connector.backends import names, parts
 from storeconn.connector.backends.azure.messages import quoted_etag
 from storeconn.connector.backends.protocol import KIB, MIB, SMALL, Upload, WriteSpec, check_version
 from storeconn.connector.paths import Location
-from storeconn.connector.transfer.open_files.writer import PartsDraft, byte_view
+from storeconn.connector.transfer.open_files.writer import MultipartStream, byte_view
 from storeconn.errors import AuthorizationError, ConfigError, ContentBindingError, NotFoundError
 from storeconn.info import FileInfo
 
@@ -156,15 +156,15 @@ async def write_chunks(
     location: Location, chunks: AsyncIterable[Bytes], spec: WriteSpec
 ) -> FileInfo:
     """Store a stream. If it raises, nothing is published."""
-    draft = PartsDraft(location, spec)
+    stream = MultipartStream(location, spec)
     try:
         async for chunk in chunks:
-            await draft.write(byte_view(chunk, location.path))
-        await draft.commit()
+            await stream.write(byte_view(chunk, location.path))
+        await stream.commit()
     finally:
-        await draft.abort()
-    assert draft.info is not None
-    return draft.info
+        await stream.abort()
+    assert stream.info is not None
+    return stream.info
 
 
 async def chunks_of(body: Any, path: str) -> AsyncIterator[Bytes]:

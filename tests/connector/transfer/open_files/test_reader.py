@@ -3,6 +3,7 @@
 import asyncio
 import io
 import random
+import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import storeconn
 from tests.support.faults import LARGE, MIB, sent
+from tests.trigger.kit import until
 
 DATA = LARGE[: MIB + 3]
 places = st.integers(0, len(DATA) + 10)
@@ -83,6 +85,17 @@ async def test_reading_ahead_outlasts_a_cancelled_read_and_stops_at_close(tmp_pa
             await reading
         assert await file.read(9 * MIB) == data[: 9 * MIB]
     assert asyncio.all_tasks() == before
+
+
+def test_closing_a_blocking_file_frees_what_it_read_ahead(tmp_path):
+    (tmp_path / "a").write_bytes(bytes(40 * MIB))
+    tracemalloc.start()
+    try:
+        with storeconn.connect(tmp_path).open("a", prefetch=4 * MIB) as file:
+            assert len(file.read(6 * MIB)) == 6 * MIB
+        until(lambda: tracemalloc.get_traced_memory()[0] < 3 * MIB)
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_reader_that_runs_ahead_goes_on_in_another_loop(tmp_path):

@@ -17,7 +17,7 @@ _PARTS_PER_SIZE = 4000
 """The part size doubles this often, since a blob takes only 50,000 blocks."""
 
 
-class Draft(Protocol):
+class WriteStream(Protocol):
     """A write under way. Nothing shows under the file's name until `commit`, and then all does.
 
     After any failure, or `abort`, it can publish nothing.
@@ -49,36 +49,36 @@ class Draft(Protocol):
 class AsyncWriter:
     """A binary file that appears whole when it is closed in good order, or not at all."""
 
-    def __init__(self, draft: Draft, dropped: Dropped | None = None) -> None:
-        self.path = draft.path
+    def __init__(self, stream: WriteStream, dropped: Dropped | None = None) -> None:
+        self.path = stream.path
         self.dropped = dropped
-        self._draft = draft
-        self._ending = Ending(draft.path, dropped)
+        self._stream = stream
+        self._ending = Ending(stream.path, dropped)
         at_exit(self, AsyncWriter.__del__)
 
     @property
     def info(self) -> FileInfo | None:
         """The published file, after `close`."""
-        return self._draft.info
+        return self._stream.info
 
     @property
     def closed(self) -> bool:
         """Whether it has published or given up."""
-        return self._draft.closed
+        return self._stream.closed
 
     def tell(self) -> int:
         """The bytes written so far."""
-        return self._draft.tell()
+        return self._stream.tell()
 
     async def write(self, data: bytes | bytearray | memoryview) -> int:
         """Take all of `data`, waiting while too many parts are still on their way."""
         view = byte_view(data, self.path)
-        await self._draft.write(view)
+        await self._stream.write(view)
         return len(view)
 
     async def stage(self) -> None:
         """Send all that was written, so that `close` has only to publish."""
-        await self._draft.stage()
+        await self._stream.stage()
 
     async def close(self) -> None:
         """Publish the file; or, while handling an error since `open`, discard it and raise that."""
@@ -87,15 +87,15 @@ class AsyncWriter:
     async def abort(self) -> None:
         """Discard what was written."""
         self._ending.by_abort()
-        await self._draft.abort()
+        await self._stream.abort()
 
-    def detach(self) -> Draft:
+    def detach(self) -> WriteStream:
         """Hand the write over to another file object, which must end it."""
         self._ending.by_abort()
-        return self._draft
+        return self._stream
 
     async def _follow(self, verdict: Verdict) -> None:
-        await (self._draft.commit() if verdict.publish else self._draft.abort())
+        await (self._stream.commit() if verdict.publish else self._stream.abort())
         if verdict.error:
             raise verdict.error
 
@@ -110,8 +110,8 @@ class AsyncWriter:
             self._ending.by_drop()
 
 
-class PartsDraft:
-    """A `Draft` that sends parts as they fill. A small file goes in one request, at `commit`."""
+class MultipartStream:
+    """A `WriteStream` that sends parts as they fill. A small file goes in one request, at `commit`."""
 
     def __init__(self, location: Location, spec: WriteSpec) -> None:
         self.info: FileInfo | None = None

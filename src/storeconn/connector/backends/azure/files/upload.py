@@ -39,7 +39,7 @@ _BINARY = {"Content-Type": "application/octet-stream"}
 
 
 class ShareUpload:
-    """With `guarded=False` the draft is the target itself, and conditions are checked first."""
+    """With `guarded=False` the temporary is the target itself, and conditions are checked first."""
 
     def __init__(self, backend: AzureBackend, path: str, spec: WriteSpec, size: int | None) -> None:
         self._backend = backend
@@ -52,7 +52,7 @@ class ShareUpload:
             self._spec = attrs.evolve(spec, marks={**spec.marks, headers.WRITTEN: self._write_time})
         self._size = size
         self._guarded = backend.store.guarded
-        self._draft = names.temporary_beside(path) if self._guarded else path
+        self._temporary = names.temporary_beside(path) if self._guarded else path
         self._created: FileInfo | None = None
         self._touched = False
         self._sizing = asyncio.Lock()
@@ -65,7 +65,7 @@ class ShareUpload:
             await _check_unguarded(self._backend, self._path, self._spec)
         self._created = await operations.create(
             self._backend,
-            self._draft,
+            self._temporary,
             size,
             data,
             self._spec,
@@ -94,12 +94,12 @@ class ShareUpload:
             request.headers[headers.WRITE_TIME] = self._write_time
         reply = await self._backend.sender.send(request)
         info = headers.written(
-            self._backend.container, self._draft, size, self._spec, reply, may_grow=True
+            self._backend.container, self._temporary, size, self._spec, reply, may_grow=True
         )
         self._created = attrs.evolve(info, file_id=self._created.file_id)
 
     def _request(self, **query: str) -> Request:
-        return Request("PUT", self._backend.url(self._draft), "write", self._path, query)
+        return Request("PUT", self._backend.url(self._temporary), "write", self._path, query)
 
     async def _put_range(self, offset: int, length: int, more: dict[str, str], body: Body) -> None:
         await self._reserve(offset + length)
@@ -116,29 +116,29 @@ class ShareUpload:
         await self._put_range(offset, length, source | SOURCE_DOTS, b"")
 
     async def copy_from(self, url: str) -> None:
-        """Have the service copy a whole file of this account into the draft, and wait for it."""
+        """Have the service copy a whole file of this account into the temporary, and wait for it."""
         request = self._request()
         request.headers = SOURCE_DOTS | {"x-ms-copy-source": url}
         request.headers |= headers.metadata_headers(self._spec.metadata, self._spec.marks)
         self._touched = True
         try:
             await operations.with_parents(
-                self._backend, self._draft, lambda: self._backend.sender.send(request)
+                self._backend, self._temporary, lambda: self._backend.sender.send(request)
             )
         except ConflictError as error:
             if error.code != "PendingCopyOperation":  # Our own first try, whose reply was lost.
                 raise
-        draft = await self._backend.wait_for_copy(self._draft)
-        if draft.copy_status != "success":
+        temporary = await self._backend.wait_for_copy(self._temporary)
+        if temporary.copy_status != "success":
             raise ServiceError(
-                f"The service's copy to {self._path!r} ended as {draft.copy_status!r}. The "
+                f"The service's copy to {self._path!r} ended as {temporary.copy_status!r}. The "
                 "target is untouched.",
                 path=self._path,
                 code=_COPY_FAILED,
             )
-        self._created = attrs.evolve(draft, marks=self._spec.marks)
+        self._created = attrs.evolve(temporary, marks=self._spec.marks)
         if self._spec.headers_given:  # Copy File takes the source's.
-            await self._resize(draft.size)
+            await self._resize(temporary.size)
 
     async def commit(self, size: int) -> FileInfo:
         await self._reserve(size)
@@ -148,10 +148,10 @@ class ShareUpload:
             (self._touched or self._spec.written) and not self._guarded
         ):
             await self._resize(size)
-        backend, path, draft = self._backend, self._path, self._created
+        backend, path, temporary = self._backend, self._path, self._created
         if not self._guarded:
             self._touched = False
-            return backend.remember(draft)
+            return backend.remember(temporary)
 
         def rename(lease: str | None = None) -> Awaitable[FileInfo]:
             more = {
@@ -159,7 +159,7 @@ class ShareUpload:
                 headers.WRITE_TIME: self._write_time,
             }
             return operations.rename(
-                backend, backend, draft, path, more, overwrite=self._spec.overwrite
+                backend, backend, temporary, path, more, overwrite=self._spec.overwrite
             )
 
         target = (backend, path)
@@ -182,17 +182,17 @@ class ShareUpload:
     async def abort(self) -> None:
         if self._creating and not self._creating.done():
             await tasks.tidy(self._creating)
-        # An unguarded draft goes too: a file with holes would be read as if it were whole.
+        # An unguarded file goes too: a file with holes would be read as if it were whole.
         if self._touched:
             await tasks.tidy(self._discard())
 
     async def _discard(self) -> None:
         with contextlib.suppress(NotFoundError):
-            backend, draft = self._backend, self._draft
-            pending = not self._created and (await backend.stat(draft)).copy_status == "pending"
-            if pending and (state := await backend.copy_status(draft)) and state.copy_id:
-                await backend.abort_copy(draft, state.copy_id)
-            await backend.sender.send(backend.request("DELETE", "delete", draft))
+            backend, temporary = self._backend, self._temporary
+            pending = not self._created and (await backend.stat(temporary)).copy_status == "pending"
+            if pending and (state := await backend.copy_status(temporary)) and state.copy_id:
+                await backend.abort_copy(temporary, state.copy_id)
+            await backend.sender.send(backend.request("DELETE", "delete", temporary))
 
 
 async def _check_unguarded(share: AzureBackend, path: str, spec: WriteSpec) -> None:
