@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import storeconn
+from tests.filesystem.conftest import blob_only
 
 FILES = ["a", "ab.csv", "b/a", "b/b/a.csv", "b/b/b/ab", "ba/a.csv", "ba/b/b.txt", "c.d/a"]
 PARTS = ["a", "b", "ba", "*", "**", "b*", "*.csv", "?", "[ab]", "[!a]*", "a?*"]
@@ -105,3 +106,10 @@ def test_everything_below_a_directory_is_not_the_directory(fs, top):
     assert fs.glob(f"{top}/d/**/*") == fs.glob(f"{top}/*/**/*") == inside
     assert fs.glob(f"{top}/d/**/*/") == [f"{top}/d/e"]
     assert fs.glob(f"{top}/d/**") == [f"{top}/d", *inside]
+
+
+@blob_only
+def test_a_wildcard_reaches_through_a_folder_with_no_name(fs, top, azure_place):
+    azure_place.put("e//f", "x")
+    assert fs.glob(f"{top}/*//f") == fs.glob(f"{top}/*/*/*") == [f"{top}/e//f"]
+    assert fs.glob("no-such-container/*") == []

@@ -1,6 +1,7 @@
 """Expand patterns and directories. A name that exists just as it is written is no pattern."""
 
 import itertools
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from storeconn.filesystem import errors, listing, names, options
 from storeconn.filesystem.account import Account, mapped
 from storeconn.filesystem.names import Entry, is_dir
 from storeconn.patterns import Glob, has_wildcard, is_surely_pattern
+
+_LITERAL_END = re.compile(r"(.*[*?[][^/*?[]*)/([^*?[]*)", re.DOTALL)
 
 
 class Source(NamedTuple):
@@ -137,13 +140,12 @@ async def _matches(account: Account, pattern: str, maxdepth: int | None) -> list
     if account.names_a_version(pattern) or not has_wildcard(pattern):
         return [entry] if (entry := await listing.look(account, pattern)) else []
     top, deep, _ = f"/{pattern}/".partition("/**/")
-    folder, _, name = pattern.rpartition("/")
     container, _, inside = pattern.partition("/")
     if deep:
         search = partial(_match_deep, account, pattern[len(top) :], maxdepth)
         return await _in_each(account, top[1:], search)
-    if not has_wildcard(name):
-        return await _in_each(account, folder, partial(_match_name, account, name))
+    if ends := _LITERAL_END.fullmatch(pattern):
+        return await _in_each(account, ends[1], partial(_match_name, account, ends[2]))
     if inside:
         return await _in_each(account, container, partial(_match_inside, account, inside))
     matches = Glob(container).matches
@@ -168,7 +170,9 @@ async def _match_inside(account: Account, pattern: str, container: str) -> list[
     try:
         found = account.client.glob(pattern, directories=True, container=container)
         return [names.describe_listed(info) async for info in found]
-    except NotFoundError:
+    except NotFoundError as error:
+        if not errors.lacks_container(error):
+            raise
         return []
 
 

@@ -46,7 +46,8 @@ async def matching(
             found = [entry for level in levels for entry in _itself_or_all(part, level)]
         if is_last:
             yield [entry for entry in found if directories or not entry.is_dir]
-        folders = [f"{entry.path}/" for entry in found if entry.is_dir]
+        # The path of a folder with no name, `in//`, has its slash already.
+        folders = [f"{entry.path.removesuffix('/')}/" for entry in found if entry.is_dir]
 
 
 def _itself_or_all(part: str, candidates: list[FileInfo]) -> list[FileInfo]:
