@@ -111,7 +111,7 @@ class AsyncWriter:
 
 
 class MultipartStream:
-    """A `WriteStream` that sends parts as they fill. A small file goes in one request, at `commit`."""
+    """Sends parts as they fill. A small file goes in one request, at `commit`."""
 
     def __init__(self, location: Location, spec: WriteSpec) -> None:
         self.info: FileInfo | None = None

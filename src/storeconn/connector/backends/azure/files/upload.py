@@ -116,7 +116,7 @@ class ShareUpload:
         await self._put_range(offset, length, source | SOURCE_DOTS, b"")
 
     async def copy_from(self, url: str) -> None:
-        """Have the service copy a whole file of this account into the temporary, and wait for it."""
+        """Have the service copy a whole file of this account into the temporary, and wait."""
         request = self._request()
         request.headers = SOURCE_DOTS | {"x-ms-copy-source": url}
         request.headers |= headers.metadata_headers(self._spec.metadata, self._spec.marks)
