@@ -4,12 +4,13 @@ import contextlib
 import hashlib
 import json
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Generic, Literal, TypeVar
 
 import attrs
 import msgspec
 
+from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.errors import (
     AuthorizationError,
@@ -20,6 +21,7 @@ from storeconn.errors import (
     QuotaExceededError,
 )
 from storeconn.info import FileInfo
+from storeconn.trigger.config.folders import UNGROUPED
 from storeconn.trigger.handlers.outcomes import Ending
 
 _REREADS = 3
@@ -29,9 +31,10 @@ _NAME = attrs.validators.matches_re("[0-9a-f]{1,64}")
 _SECONDS = [attrs.validators.ge(0.0), attrs.validators.lt(math.inf)]
 # Further out, a float has no room for the step that sends a file to the back of the queue.
 _TIME = attrs.validators.and_(attrs.validators.gt(-1e12), attrs.validators.lt(1e12))
+_TIMES = attrs.validators.deep_mapping(attrs.validators.instance_of(str), _TIME)
 
 R = TypeVar("R")
-Subfolder = Literal["claims", "replicas", "receipts", "owed", "queues", "arrivals"]
+Subfolder = Literal["claims", "replicas", "receipts", "owed", "queues", "arrivals", "empty-folders"]
 
 
 @attrs.frozen
@@ -82,9 +85,14 @@ class NoteRecord(FileRecord):
 class QueueRecord:
     """The places, by path, of the files that wait under `max_files_per_poll`."""
 
-    places: dict[str, float] = attrs.field(
-        validator=attrs.validators.deep_mapping(attrs.validators.instance_of(str), _TIME)
-    )
+    places: dict[str, float] = attrs.field(validator=_TIMES)
+
+
+@attrs.frozen
+class EmptyFoldersRecord:
+    """Since when each folder has been empty, in seconds since 1970."""
+
+    empty_since: dict[str, float] = attrs.field(validator=_TIMES)
 
 
 @attrs.frozen
@@ -159,6 +167,19 @@ class Records:
                 return await self._read(path, kind)
         return await self._read(path, kind)
 
+    async def read_each(
+        self, subfolder: Subfolder, names: Iterable[str], kind: type[R]
+    ) -> dict[str, Stored[R]]:
+        """Those of the records that exist, by name."""
+        found: dict[str, Stored[R]] = {}
+
+        async def read(name: str) -> None:
+            if stored := await self.read(subfolder, name, kind):
+                found[name] = stored
+
+        await tasks.each(names, read)
+        return found
+
     async def write(
         self,
         subfolder: Subfolder,
@@ -218,7 +239,8 @@ class Records:
             yield
         except Error as error:
             refused = isinstance(error, AuthorizationError | QuotaExceededError)
-            if refused or (error.code or "").startswith("BlobImmutable"):
+            refused |= (error.code or "").startswith("BlobImmutable")
+            if refused and self.folder != UNGROUPED:
                 advice = (
                     "A group must be able to write, replace and delete its records, and cannot in "
                     f"{self.client.url}. Give the listener state=, a client for a place that can."

@@ -7,7 +7,7 @@ import pytest
 
 from storeconn import DELETE, REMEMBER, Move, RetryLater
 from storeconn.testing import Fault
-from storeconn.trigger.group.subfolders import Subfolders
+from storeconn.trigger.group.shared_call import SharedCall
 from storeconn.trigger.records import Records
 from tests.support.faults import sent
 from tests.trigger.kit import NO_RETRY, after_each_listing, files, records, watch
@@ -110,18 +110,17 @@ def test_an_action_that_is_owed_is_not_reported_for_a_file_that_went(faulty, mon
 async def test_a_listing_that_began_before_the_question_does_not_answer_it(place, astore):
     listed, go_on = asyncio.Event(), asyncio.Event()
 
-    class Slow(Records):
-        async def subfolders(self):
-            found = await super().subfolders()
-            listed.set()
-            await go_on.wait()
-            return found
+    async def slow():
+        found = await Records(astore, ".storeconn/g").subfolders()
+        listed.set()
+        await go_on.wait()
+        return found
 
-    subfolders = Subfolders(Slow(astore, ".storeconn/g"))
-    early = asyncio.create_task(subfolders.absent())
+    subfolders = SharedCall(slow)
+    early = asyncio.create_task(subfolders())
     await listed.wait()
     place.put(".storeconn/g/receipts/a", json.dumps({}))
-    late = asyncio.create_task(subfolders.absent())
+    late = asyncio.create_task(subfolders())
     await asyncio.sleep(0)
     go_on.set()
-    assert (await early, await late) == ({"receipts", "owed"}, {"owed"})
+    assert (await early, await late) == (set(), {"receipts"})

@@ -58,6 +58,13 @@ def path_pattern(pattern: str | Pattern | None) -> Pattern | None:
     return compiled
 
 
+def matches(path: str, name_pattern: Pattern | None, path_pattern: Pattern | None) -> bool:
+    """Whether a path below the watched folder fits each of the patterns that is given."""
+    return (name_pattern is None or bool(name_pattern.fullmatch(path.rpartition("/")[2]))) and (
+        path_pattern is None or bool(path_pattern.fullmatch(path))
+    )
+
+
 def needs_slash(pattern: Pattern) -> bool:
     """Whether the expression, or one of its alternatives, cannot match without a slash."""
     text = _SET.sub("x", pattern.pattern)

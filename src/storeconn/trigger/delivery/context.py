@@ -12,7 +12,6 @@ from storeconn.trigger.delivery.limiter import Limiter
 from storeconn.trigger.delivery.preload import Preloads
 from storeconn.trigger.discovery.candidates import FileState
 from storeconn.trigger.group import Group
-from storeconn.trigger.handlers.outcomes import Outcome
 from storeconn.trigger.handlers.registry import Registry
 from storeconn.trigger.handlers.signatures import Signature
 from storeconn.trigger.log import ListenerLog, logger
@@ -43,17 +42,8 @@ class Context:
 
         return Call(signature, arguments)
 
-    async def ask_on_error(self, error: BaseException) -> BaseException | None:
-        """Call `on_error`, from a slot already held. Returns what it raised."""
-        on_error = self.registry.on_error
-        return await self._ask(on_error.signature, error) if on_error else None
-
-    async def tell_outcome(self, outcome: Outcome) -> BaseException | None:
-        """Call `on_outcome`, from a slot already held. Returns what it raised."""
-        on_outcome = self.registry.on_outcome
-        return await self._ask(on_outcome, outcome) if on_outcome else None
-
-    async def _ask(self, signature: Signature, argument: object) -> BaseException | None:
+    async def tell(self, signature: Signature, argument: object) -> BaseException | None:
+        """Call `on_error` or `on_outcome`, from a slot already held. Returns what it raised."""
         call = self.call_of(signature, lambda: argument, None)
         async with self.session.thread_for(call.signature):
             await self.session.call(call)
@@ -65,7 +55,7 @@ class Context:
         if self.registry.on_error is not None:
             await self.limiter.take_slot()
             try:
-                raised = await self.ask_on_error(error)
+                raised = await self.tell(self.registry.on_error.signature, error)
             finally:
                 self.limiter.leave_slot()
             if isinstance(raised, Exception) and raised is not error:

@@ -234,7 +234,7 @@ class Pipeline:
             nonlocal result
             group = context.group
             async with group.holding_claims() if group else contextlib.nullcontext():
-                result = await self._monitor.deliver(entry.candidate, delivery)
+                result = await self._monitor.deliver(entry.candidate, delivery.run())
 
         # A callback, because a task that is cancelled before it begins runs no `finally`.
         def ended(_: object) -> None:

@@ -45,15 +45,10 @@ _KEPT_FOR_MOVE = 64 << 10
 
 
 class Delivery:
-    """One turn of one file.
-
-    Attributes:
-        failure: The type of the error that its line in the log tells of.
-    """
+    """One turn of one file."""
 
     def __init__(self, context: Context, entry: Entry, reservation: Reservation, hold: Hold):
         candidate = entry.candidate
-        self.failure: str | None = None
         self._context = context
         self._entry = entry
         self._file = candidate.file
@@ -91,9 +86,8 @@ class Delivery:
             self._error = None if isinstance(error, Error) else error
             self._log(Ending.UNREADABLE, "it stays", error if isinstance(error, Error) else None)
             await self._context.report(error)
-            return Result(
-                "failed", f"it could not be fetched ({type(error).__name__})", counts=True
-            )
+            kind = type(error).__name__
+            return Result("failed", f"it could not be fetched ({kind})", True, failure=kind)
         finally:
             # A traceback holds the content, and through its frames this object.
             self._error = self._cause = None
@@ -119,7 +113,7 @@ class Delivery:
             # The record may date from a program whose handlers had other actions.
             if owed is None and claim.owed is not None and self._can_finish(claim.owed):
                 owed = claim.owed
-            if owed is None and (claim.kills or claim.owed is Ending.SET_ASIDE):
+            if owed is None and (claim.history.kills or claim.owed is Ending.SET_ASIDE):
                 return await self._set_aside()
         if owed is not None:
             self._context.limiter.free_memory(self._reservation)
@@ -153,7 +147,7 @@ class Delivery:
                 # A new version need not sit out the rest of this one's wait.
                 if entry.outdated:
                     await look_again(context.client, self._file)
-                if not (self._claim and self._claim.alone):
+                if not (self._claim and self._claim.history.alone):
                     await self._isolation.until_open()
                     self._isolation.enter()
                     await self._readmit()
@@ -166,7 +160,7 @@ class Delivery:
 
     async def _attempt(self, attempt: int) -> Ending:
         context, claim = self._context, self._claim
-        if claim is not None and claim.alone:
+        if claim is not None and claim.history.alone:
             self._entry.reason = "replicas died with it in hand, so it waits to run alone"
             context.limiter.release(self._reservation)
             async with context.session.interruptible():
@@ -256,7 +250,7 @@ class Delivery:
             self._error, entered=entered, read_failed=content.failure is not None
         )
         if outcome is Ending.MALFORMED and context.registry.on_error and self._error is not None:
-            raised = await context.ask_on_error(self._error)
+            raised = await context.tell(context.registry.on_error.signature, self._error)
             self._error = raised or self._error
             return outcome_of_report(raised)
         return outcome
@@ -313,12 +307,13 @@ class Delivery:
             return Result("skipped", DEFERRED, self._counts, stays=True, retry_in=seconds)
         status: Status = "handled" if ending is Ending.HANDLED else "failed"
         state, action = self._state, self._action(ending)
+        on_outcome = self._context.registry.on_outcome
         if state.owed is None:
             self._owe(ending, action)
         try:
-            if state.untold is not None and await self._is_mine():
+            if on_outcome and state.untold is not None and await self._is_mine():
                 await self._take_slot()
-                if (raised := await self._context.tell_outcome(state.untold)) is not None:
+                if (raised := await self._context.tell(on_outcome, state.untold)) is not None:
                     return await self._try_later(ending, "on_outcome", raised)
                 state.untold = None
             self._leave_slot()
@@ -336,7 +331,8 @@ class Delivery:
         self._log(ending, disposition)
         stays = action is None
         reason = "it failed, and no action follows" if stays and status != "handled" else None
-        return Result(status, reason, self._counts, stays)
+        failure = None if self._error is None else type(self._error).__name__
+        return Result(status, reason, self._counts, stays, failure=failure)
 
     async def _let_marker_age(self, marker: FileInfo) -> None:
         context = self._context
@@ -359,7 +355,8 @@ class Delivery:
             await self._claim.note_action_owed(ending)
         if isinstance(error, Exception):
             await self._context.report(error)
-        return Result("failed", f"{step} failed ({type(error).__name__})", self._counts)
+        reason = f"{step} failed ({type(error).__name__})"
+        return Result("failed", reason, self._counts, failure=type(self._error or error).__name__)
 
     async def _act(self, action: Action) -> str:
         if action is REMEMBER:
@@ -392,8 +389,6 @@ class Delivery:
     def _log(
         self, outcome: Ending, disposition: str, storage_error: BaseException | None = None
     ) -> None:
-        if (error := self._error or storage_error) is not None:
-            self.failure = type(error).__name__
         path, handler = self._file.path, self._handler.signature.name
         self._context.log.delivery(
             path, handler, outcome, self._seconds, disposition, self._error, storage_error

@@ -45,6 +45,7 @@ class Result:
         counts: Whether it used up a place under `max_files_per_poll`.
         stays: Whether it had its turn, and no action follows.
         retry_in: The seconds for which `RetryLater` put it off.
+        failure: The type of the error that it failed with.
     """
 
     status: Status | None
@@ -52,6 +53,7 @@ class Result:
     counts: bool = False
     stays: bool = False
     retry_in: float = 0
+    failure: str | None = None
 
 
 @attrs.define(eq=False)

@@ -1,16 +1,14 @@
 """Removes the folders below the watched one that have stayed empty for an hour."""
 
 import contextlib
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 
 from storeconn.connector import AsyncClient
-from storeconn.errors import ConflictError, InvalidPathError, NotFoundError
+from storeconn.errors import ConfigError, ConflictError, InvalidPathError, NotFoundError
 from storeconn.trigger.config.folders import UNGROUPED
 from storeconn.trigger.config.options import Options
+from storeconn.trigger.records import EmptyFoldersRecord, Records, digest
 
-_FORMAT = 1
 # A sender makes a folder some time before it writes there.
 _EMPTY_FOR = 3600
 
@@ -28,9 +26,9 @@ class EmptyFolders:
     """
 
     def __init__(self, client: AsyncClient, options: Options) -> None:
-        folder = options.spelling.in_records(options.folder).encode(errors="surrogatepass")
         self._client = client
-        self._record = f"{UNGROUPED}/empty-folders/{hashlib.sha256(folder).hexdigest()[:32]}"
+        self._records = Records(client, UNGROUPED)
+        self._name = digest(options.spelling.in_records(options.folder))
         self._since: dict[str, float] | None = None
 
     async def remove_old(self, empty: set[str]) -> None:
@@ -47,20 +45,17 @@ class EmptyFolders:
                 await self._client.remove_dir(folder)
             del since[folder]
         if since and since != before:
-            record = json.dumps({"format": _FORMAT, "empty_since": since})
-            await self._client.upload(
-                self._record, record.encode(), content_type="application/json"
-            )
+            await self._records.write("empty-folders", self._name, EmptyFoldersRecord(since))
         elif before and not since:
-            await self._client.delete(self._record, missing_ok=True)
+            await self._records.delete("empty-folders", self._name)
         self._since = since
 
     async def _read(self) -> dict[str, float]:
         """A record that is damaged, or in another format, only starts the hour again."""
-        with contextlib.suppress(NotFoundError, ValueError, LookupError, TypeError, AttributeError):
-            record = json.loads(await self._client.download(self._record))
-            if record["format"] == _FORMAT:
-                return {folder: float(time) for folder, time in record["empty_since"].items()}
+        with contextlib.suppress(ConfigError):
+            stored = await self._records.read("empty-folders", self._name, EmptyFoldersRecord)
+            if stored and stored.record:
+                return stored.record.empty_since
         return {}
 
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from storeconn.info import FileInfo
 from storeconn.patterns import any_name
 from storeconn.trigger.config.options import Options
-from storeconn.trigger.config.validation import Pattern
+from storeconn.trigger.config.validation import matches
 from storeconn.trigger.discovery.readiness import LATE_STAMP
 from storeconn.trigger.handlers.registry import Handler
 
@@ -31,7 +31,7 @@ def is_too_old(file: FileInfo, options: Options) -> bool:
 def is_wanted(path: str, options: Options, handlers: Iterable[Handler] = ()) -> bool:
     """Whether the listener's patterns take a file that is not a marker."""
     below = options.below(path)
-    if not _matches(below, options.file_name_pattern, options.path_pattern):
+    if not matches(below, options.file_name_pattern, options.path_pattern):
         return False
     if not is_excluded(path, options):
         return True
@@ -41,19 +41,13 @@ def is_wanted(path: str, options: Options, handlers: Iterable[Handler] = ()) -> 
     ordinary = _as_ordinary(below)
     pairs = [(options.file_name_pattern, options.path_pattern)]
     pairs += [(handler.pattern, handler.path_pattern) for handler in handlers]
-    return any(_matches(below, *pair) and not _matches(ordinary, *pair) for pair in pairs)
+    return any(matches(below, *pair) and not matches(ordinary, *pair) for pair in pairs)
 
 
 def is_excluded(path: str, options: Options) -> bool:
     """Whether the file's name is on the list of `exclude`, or on the default one."""
     globs = TEMPORARY_FILES if options.exclude is None else options.exclude
     return _compiled(globs).match(path.rpartition("/")[2]) is not None
-
-
-def _matches(below: str, name: Pattern | None, path: Pattern | None) -> bool:
-    return (name is None or name.fullmatch(below.rpartition("/")[2]) is not None) and (
-        path is None or path.fullmatch(below) is not None
-    )
 
 
 def _as_ordinary(path: str) -> str:

@@ -92,9 +92,6 @@ class Claim:
     """A claim that this replica holds, or held.
 
     Attributes:
-        deaths: As in `History`.
-        alone: As in `History`.
-        kills: As in `History`.
         owed: How an earlier delivery of this version ended, if only its action is left.
         noted: What a stored note on this version says, if there is one.
         deferred_for: The seconds for which that note still puts the file off.
@@ -106,13 +103,11 @@ class Claim:
     _first_etag: str
     _epoch: int
     _generation: int = 0
-    _lost: bool = False
-    deaths: int = 0
-    alone: bool = False
-    kills: bool = False
+    history: History = attrs.field(default=History())
     owed: Ending | None = None
     noted: Ending | None = None
     deferred_for: float = 0
+    _lost: bool = False
 
     @property
     def is_inherited(self) -> bool:
@@ -158,7 +153,7 @@ class Claim:
         heartbeat.running.discard(self._record.chain)
         if owed is not None:
             heartbeat.ended[self._record.chain] = owed
-        if self.deaths or self.alone:
+        if self.history.deaths or self.history.alone:
             await heartbeat.try_beat()
 
     async def note_action_owed(self, outcome: Ending) -> None:
@@ -292,7 +287,7 @@ class Claims:
         if not await self.extend(key, record, generation + 1, first.info.etag):
             return None
         return Claim(
-            self, key, record, first.info.etag, epoch, generation + 1, **attrs.asdict(history)
+            self, key, record, first.info.etag, epoch, generation + 1, history, history.owed
         )
 
 

@@ -6,6 +6,7 @@ import time
 
 from storeconn.concurrency.background import background_loop
 from storeconn.errors import Error
+from storeconn.trigger.group.shared_call import SharedCall
 from storeconn.trigger.handlers.outcomes import Ending
 from storeconn.trigger.log import ListenerLog
 from storeconn.trigger.records import Records, ReplicaRecord
@@ -23,6 +24,7 @@ class Heartbeat:
         running: The chains whose handler is running, or whose file is alone in the process.
         ended: The chains whose handler has ended, but whose action has not.
         failed: Whether the last beat could not be written.
+        beat: Stores the state as it is now.
     """
 
     def __init__(self, records: Records, timeout: float, log: ListenerLog) -> None:
@@ -35,9 +37,7 @@ class Heartbeat:
         self._epoch = 0
         self._last: tuple[float, float] | None = None
         self.failed = False
-        self._begun = 0
-        self._written = 0
-        self._writing = asyncio.Lock()
+        self.beat = SharedCall(self._write)
         self._retiring = asyncio.Lock()
         self._stopping = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -63,27 +63,21 @@ class Heartbeat:
             await self.beat()
         return self._epoch
 
-    async def beat(self) -> None:
-        """Store the state as it is now. Callers who ask together share one write."""
-        wanted = self._begun + 1
-        async with self._writing:
-            if self._written >= wanted:
-                return
-            self._begun += 1
-            started = time.monotonic(), time.time()
-            record = ReplicaRecord(self.timeout, sorted(self.running), dict(self.ended))
-            write = self._records.write("replicas", self.owner, record)
-            # A client has connections and a queue for each loop, so there no download is ahead.
-            writing = asyncio.run_coroutine_threadsafe(write, background_loop("heartbeat"))
-            try:
-                await asyncio.wrap_future(writing)
-            except Error:
-                self.failed = True
-                raise
-            self.failed = False
-            if not self._is_recent():
-                self._epoch += 1
-            self._last, self._written = started, self._begun
+    async def _write(self) -> None:
+        started = time.monotonic(), time.time()
+        record = ReplicaRecord(self.timeout, sorted(self.running), dict(self.ended))
+        write = self._records.write("replicas", self.owner, record)
+        # A client has connections and a queue for each loop, so there no download is ahead.
+        writing = asyncio.run_coroutine_threadsafe(write, background_loop("heartbeat"))
+        try:
+            await asyncio.wrap_future(writing)
+        except Error:
+            self.failed = True
+            raise
+        self.failed = False
+        if not self._is_recent():
+            self._epoch += 1
+        self._last = started
 
     async def try_beat(self) -> None:
         """As `beat`, where a failure is only to be logged."""

@@ -16,7 +16,7 @@ from storeconn.trigger.discovery.recheck import Held, look_again
 from storeconn.trigger.group.claims import Claim, Claims
 from storeconn.trigger.group.heartbeat import Heartbeat
 from storeconn.trigger.group.receipts import Receipts
-from storeconn.trigger.group.subfolders import Subfolders
+from storeconn.trigger.group.shared_call import SharedCall
 from storeconn.trigger.group.sweep import sweep_claims
 from storeconn.trigger.handlers.outcomes import Ending
 from storeconn.trigger.log import ListenerLog
@@ -54,7 +54,8 @@ class Group:
         self._holders = 0
         self._claiming = 0
         self._looks_due = 0
-        self._subfolders = Subfolders(self.records)
+        # A listing that began earlier could miss what a claim's last owner wrote.
+        self._absent = SharedCall(self._list_absent)
         self.receipts = Receipts(source, self.records, options)
 
     @property
@@ -138,11 +139,18 @@ class Group:
 
     async def _records_of(self, file: FileInfo) -> tuple[bool, NoteRecord | None]:
         """Whether this version has a receipt, and its note."""
-        absent = await self._subfolders.absent() if self._claiming >= _WORTH_A_LISTING else ()
+        absent = await self._absent() if self._claiming >= _WORTH_A_LISTING else ()
         if not absent:
             return await asyncio.gather(self.receipts.exists(file), self.receipts.note_on(file))
         done = "receipts" not in absent and await self.receipts.exists(file)
         return done, None if "owed" in absent else await self.receipts.note_on(file)
+
+    async def _list_absent(self) -> set[str]:
+        """The kinds of record about files that the group has none of."""
+        # A failed listing rules nothing out. The reads that follow meet the error, if it lasts.
+        with contextlib.suppress(Error):
+            return {"receipts", "owed"} - await self.records.subfolders()
+        return set()
 
     async def sweep(self, session: Session) -> None:
         """Remove records that nothing needs. Makes no request unless there is cause."""

@@ -4,7 +4,7 @@ from storeconn.concurrency import tasks
 from storeconn.connector import AsyncClient
 from storeconn.trigger.group.claims import Claims, chain_of
 from storeconn.trigger.group.receipts import Receipts
-from storeconn.trigger.records import ClaimRecord, Records, ReplicaRecord, Stored
+from storeconn.trigger.records import ClaimRecord, ReplicaRecord, Stored
 
 
 async def sweep_claims(claims: Claims, receipts: Receipts, source: AsyncClient) -> bool:
@@ -44,34 +44,13 @@ async def sweep_claims(claims: Claims, receipts: Receipts, source: AsyncClient) 
     await tasks.each({name.partition(".")[0] for name in names}, end_if_abandoned)
     ended = [name for name in names if "." in name and name.split(".")[1] not in chains]
     await tasks.each(ended, lambda name: records.delete("claims", name))
-    silent = await _silent_among(records, replicas, claims.heartbeat.timeout)
+    silent = {
+        owner: stored.info.etag
+        for owner, stored in (await records.read_each("replicas", replicas, ReplicaRecord)).items()
+        if records.silent_for(stored.info) >= (stored.record or claims.heartbeat).timeout
+    }
     # A silent heartbeat is the evidence of a death, for as long as its owner's claims last.
-    unneeded = silent.keys() - await _owners_of(records, names) if silent else set()
+    left = await records.read_each("claims", names if silent else (), ClaimRecord)
+    unneeded = silent.keys() - {each.record.owner for each in left.values() if each.record}
     await tasks.each(unneeded, lambda name: records.delete("replicas", name, if_match=silent[name]))
     return bool(replicas - unneeded)
-
-
-async def _silent_among(records: Records, replicas: set[str], default: float) -> dict[str, str]:
-    """The ETags, by owner, of stopped heartbeats. `default` is the timeout of a damaged one."""
-    silent: dict[str, str] = {}
-
-    async def look(name: str) -> None:
-        if stored := await records.read("replicas", name, ReplicaRecord):
-            said = stored.record or ReplicaRecord(default)
-            if records.silent_for(stored.info) >= said.timeout:
-                silent[name] = stored.info.etag
-
-    await tasks.each(replicas, look)
-    return silent
-
-
-async def _owners_of(records: Records, claims: set[str]) -> set[str]:
-    owners: set[str] = set()
-
-    async def look(name: str) -> None:
-        stored = await records.read("claims", name, ClaimRecord)
-        if stored and stored.record:
-            owners.add(stored.record.owner)
-
-    await tasks.each(claims, look)
-    return owners

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from storeconn.formats import decrypted_name, format_of, packing_of
+from storeconn.trigger.config.validation import matches
 from storeconn.trigger.handlers.bindings import Kind
 from storeconn.trigger.handlers.registry import Handler
 
@@ -16,16 +17,14 @@ def route(path: str, handlers: Iterable[Handler]) -> Handler | None:
     """
     name = path.rpartition("/")[2]
     plain: dict[str | None, Handler] = {}
-    matches = []
+    found = []
     for handler in handlers:
         if handler.pattern is None and handler.path_pattern is None:
             plain[handler.kind] = handler
-        elif (handler.pattern is None or handler.pattern.fullmatch(name)) and (
-            handler.path_pattern is None or handler.path_pattern.fullmatch(path)
-        ):
-            matches.append(handler)
-    if matches:
-        first = min(matches, key=lambda handler: _rank(handler, name))
+        elif matches(path, handler.pattern, handler.path_pattern):
+            found.append(handler)
+    if found:
+        first = min(found, key=lambda handler: _rank(handler, name))
         return _by_extension(first, name) or first
     for kind in _PATTERN_ORDER:
         if kind in plain and (reader := _by_extension(plain[kind], name)):

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from storeconn.telemetry import recorder
 from storeconn.telemetry.instruments import BUCKETS, Instrument
@@ -24,14 +24,6 @@ Samples = Iterable[tuple[Mapping[str, str], float]]
 
 _DURATION = Instrument("messaging.process.duration", "s", "Deliveries, from claim to action.")
 _CONSUMED = Instrument("messaging.client.consumed.messages", "{message}", "Files delivered.")
-
-
-class Turn(Protocol):
-    """A delivery. Once it has run, `failure` is the type of the error that it met, if any."""
-
-    failure: str | None
-
-    def run(self) -> Awaitable[Result | None]: ...
 
 
 class Durations:
@@ -66,11 +58,11 @@ class Monitor:
                 read = functools.partial(_read_published, figure)
                 recording.observe(figure.instrument, read, only_rises=figure.only_rises)
 
-    async def deliver(self, candidate: Candidate, turn: Turn) -> Result | None:
+    async def deliver(self, candidate: Candidate, turn: Awaitable[Result | None]) -> Result | None:
         """Run a delivery, timed and in a span that its handler and its requests inherit."""
         handler, began = candidate.handler.signature.name, time.monotonic()
         recording = recorder()
-        result = await (self._in_span(recording, candidate, turn) if recording else turn.run())
+        result = await (self._in_span(recording, candidate, turn) if recording else turn)
         if result is not None and _was_delivered(result):
             seconds, durations = time.monotonic() - began, self.durations[handler, _status(result)]
             durations.counts[bisect.bisect_left(BUCKETS, seconds)] += 1
@@ -78,7 +70,7 @@ class Monitor:
         return result
 
     async def _in_span(
-        self, recording: "Recorder", candidate: Candidate, turn: Turn
+        self, recording: "Recorder", candidate: Candidate, turn: Awaitable[Result | None]
     ) -> Result | None:
         labels = {
             "messaging.system": "storeconn",
@@ -94,13 +86,13 @@ class Monitor:
         result = None
         try:
             with operation.current():
-                result = await turn.run()
+                result = await turn
             return result
         finally:
             operation.labels["storeconn.status"] = status = _status(result)
             operation.note("storeconn.reason", result.reason if result else None)
-            if status == "failed":
-                operation.fail(turn.failure or "_OTHER")
+            if result is not None and status == "failed":
+                operation.fail(result.failure or "_OTHER")
             if delivered := result is not None and _was_delivered(result):
                 recording.count(_CONSUMED, operation.labels)
             operation.end(timed=delivered)

@@ -84,17 +84,14 @@ class Counters:
     def listed(self, waiting: Iterable[FileInfo], now: datetime) -> None:
         """Count a good listing. `waiting` comes oldest first, and `now` is the service's."""
         self.failed_listings = 0
-        offset = time.monotonic() - now.timestamp()
-        self._waiting = OrderedDict(
-            (file.path, file.last_modified.timestamp() + offset) for file in waiting
-        )
-        self._publish_backlog()
+        self._waiting = OrderedDict()
+        self.offered(waiting, now)
         self._stats = attrs.evolve(
             self._stats, polls=self._stats.polls + 1, last_good_poll=datetime.now(UTC)
         )
 
     def offered(self, waiting: Iterable[FileInfo], now: datetime) -> None:
-        """Count files that were found between listings."""
+        """Count files that wait, be they listed or found between listings."""
         offset = time.monotonic() - now.timestamp()
         for file in waiting:
             self._waiting.setdefault(file.path, file.last_modified.timestamp() + offset)

@@ -6,7 +6,7 @@ import contextvars
 import functools
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -83,26 +83,6 @@ class Call:
         self.error = None
 
 
-class _Interruptible:
-    """A timeout with no deadline, which is among `scopes` while its block runs."""
-
-    def __init__(self, scopes: set[asyncio.Timeout]) -> None:
-        self._scopes = scopes
-        self._scope = asyncio.timeout(None)
-
-    async def __aenter__(self) -> None:
-        self._scopes.add(await self._scope.__aenter__())
-
-    async def __aexit__(self, *raised: Any) -> None:
-        self._scopes.discard(self._scope)
-        try:
-            await self._scope.__aexit__(*raised)
-        except TimeoutError:
-            raise Stopped from None
-        if isinstance(raised[1], TimeoutError) and self._scope.expired():
-            raise Stopped from None
-
-
 class Session:
     """The threads, the loop and the stop flag of one `poll()`, `run()` or `with` block.
 
@@ -151,10 +131,21 @@ class Session:
         if self.stopping:
             raise Stopped
 
-    def interruptible(self) -> contextlib.AbstractAsyncContextManager[None]:
+    @contextlib.asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
         """A block that changes nothing in storage, which a stop cuts short with `Stopped`."""
         self.check()
-        return _Interruptible(self._scopes)
+        try:
+            async with asyncio.timeout(None) as scope:
+                self._scopes.add(scope)
+                try:
+                    yield
+                finally:
+                    self._scopes.discard(scope)
+        except TimeoutError:
+            if scope.expired():
+                raise Stopped from None
+            raise
 
     @contextlib.contextmanager
     def within_grace(self) -> Iterator[None]:
