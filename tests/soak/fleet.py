@@ -23,7 +23,7 @@ class Fleet:
         self._at_work = set()
 
     def __enter__(self):
-        self._replicas = [self._start(survivor=seat == 0) for seat in range(3)]
+        self._replicas = [self._start(survivor=index == 0) for index in range(3)]
         return self
 
     def __exit__(self, *exception):
@@ -41,25 +41,25 @@ class Fleet:
     @property
     def victim_is_at_work(self):
         """Whether the next to be killed has delivered a file."""
-        return self._replicas[self._next_seat()].name in self._at_work
+        return self._replicas[self._next_victim()].name in self._at_work
 
     def kill_one(self):
         self._ledger.mishaps.extend(
             f"a replica ended by itself: {each}" for each in self._replicas if not each.is_alive()
         )
         self._ledger.kills_at_work += self.victim_is_at_work
-        seat = self._next_seat()
-        victim = self._replicas[seat]
+        index = self._next_victim()
+        victim = self._replicas[index]
         victim.kill()
         victim.join()
         del self._lines[victim]
         self._ledger.kills += 1
-        self._replicas[seat] = self._start(survivor=False)
+        self._replicas[index] = self._start(survivor=False)
 
     def survivor_memory(self):
         return psutil.Process(self._replicas[0].pid).memory_info().rss
 
-    def _next_seat(self):
+    def _next_victim(self):
         return 1 + self._ledger.kills % 2
 
     def _start(self, *, survivor):

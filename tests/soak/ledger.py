@@ -1,4 +1,4 @@
-"""What happened in a soak, and the verdict on it."""
+"""What happened in a soak, and whether it passed."""
 
 import statistics
 from collections import Counter

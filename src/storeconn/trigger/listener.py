@@ -229,7 +229,7 @@ class Listener:
             host: The address to listen on. Probes from outside a container need `"0.0.0.0"`.
         """
         self._begin_again_after_fork()
-        return self._subject.serve(host, port)
+        return self._ports.serve(host, port)
 
     def expect(self, pattern: str | re.Pattern[str], every: float) -> None:
         """Tell `on_error`, `status()` and the metrics when files stop coming.
@@ -317,7 +317,7 @@ class Listener:
     def _begin(self, registry: Registry) -> None:
         self._process = os.getpid()
         self._poller = Poller(self._source, registry, self._state, self._expected)
-        self._subject = StatusPorts(self._poller.monitor, self.status)
+        self._ports = StatusPorts(self._poller.monitor, self.status)
         self._sessions: set[Session] = set()
         self._started = False
         self._stopped_early = False
@@ -358,7 +358,7 @@ class Listener:
                 "on_error has no after_process, so they will stay and fire on every poll. "
                 "Give it one, such as after_process=Move('failed')."
             )
-        self._subject.reopen()
+        self._ports.reopen()
         return Session(self._options.concurrency, caller=caller, loop=loop)
 
     def _start(self, session: Session, work: Callable[[Session], Awaitable[T]]) -> Future[T]:
@@ -371,13 +371,13 @@ class Listener:
                     logger.error("%r stopped, because a handler raised %r.", self, session.fatal)
                 self._sessions.discard(session)
                 session.close()
-                if session in self._subject.runs:
-                    await self._subject.run_ended(session, died=session.fatal is not None)
+                if session in self._ports.runs:
+                    await self._ports.run_ended(session, died=session.fatal is not None)
 
         self._sessions.add(session)
         if work == self._poller.keep_polling:
-            self._started, self._subject.died = True, False
-            self._subject.runs.add(session)
+            self._started, self._ports.died = True, False
+            self._ports.runs.add(session)
             if self._stopped_early:
                 session.stop()
         self._stopped_early = False

@@ -23,7 +23,7 @@ from storeconn.trigger.discovery import fairness
 from storeconn.trigger.discovery.backlog import Backlog, Entry, Result, Stage, Status
 from storeconn.trigger.discovery.candidates import Offer, Tracker
 from storeconn.trigger.discovery.listing import FolderListing
-from storeconn.trigger.discovery.poll_queue import Turns
+from storeconn.trigger.discovery.poll_queue import PollQueue
 from storeconn.trigger.discovery.readiness import Wait
 from storeconn.trigger.discovery.recheck import release_stale_lease
 from storeconn.trigger.events.backfill import backfill
@@ -72,7 +72,9 @@ class Poller:
         self._disposer = Disposer(client, options)
         self._listing = FolderListing(client, options, self.log)
         self._tracker = Tracker(options, client.path_error)
-        self._turns = Turns(client, self._group.records if self._group else None, options, self.log)
+        self._queue = PollQueue(
+            client, self._group.records if self._group else None, options, self.log
+        )
         self._one_listing = asyncio.Lock()
         self._one_single_poll = asyncio.Lock()
         self._clearing_markers = asyncio.Lock()
@@ -93,7 +95,7 @@ class Poller:
                 if events is not None:
                     between = functools.partial(self._between_listings, pipeline)
                     _keep_running(pipeline, lambda: events.keep_receiving(pipeline))
-                    _keep_running(pipeline, lambda: events.keep_tending(pipeline, between))
+                    _keep_running(pipeline, lambda: events.keep_reviewing(pipeline, between))
                     _keep_running(pipeline, lambda: self._keep_expecting(pipeline))
 
     async def poll(self, session: Session) -> PollReport:
@@ -216,7 +218,7 @@ class Poller:
                         files, self._tracker.known, expected=REMEMBER in actions
                     )
                 problems = await self._listing.problems(empty=not files)
-            self._turns.listed(files)
+            self._queue.listed(files)
             found = self._tracker.offer(
                 files, registry.handlers, remembered, complete=True, now=now, clock=clock
             )
@@ -284,7 +286,7 @@ class Poller:
             self.backlog.hold(entry, "it is past max_files_per_poll")
         if room <= 0:
             return
-        queue = await self._turns.places((e.candidate.file for e in waiting), context.registry)
+        queue = await self._queue.places((e.candidate.file for e in waiting), context.registry)
         waiting.sort(key=lambda each: queue[each.path])
         results: dict[str, Result] = {}
         # A file that turns out not to be deliverable gives its place to the next.
@@ -296,14 +298,14 @@ class Poller:
             results |= counted
             room -= len(counted)
         stays = {path: each.stays or each.reason is not None for path, each in results.items()}
-        await self._turns.taken(stays, context.registry)
+        await self._queue.taken(stays, context.registry)
 
     def _may_still_be_failing(self) -> bool:
         """Whether work that met the outage has yet to end, so that a quiet poll proves nothing."""
         return (self._group is not None and self._group.is_unsure) or any(
             each.failures not in (None, self.log.failures)
             for each in self.backlog.entries.values()
-            if not (each.handler_since or each.resting)
+            if not (each.handler_since or each.backoff)
         )
 
 

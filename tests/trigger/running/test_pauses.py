@@ -39,7 +39,7 @@ def test_which_paths_are_held(steps, held):
     pauses = Pauses(options(spelling=Spelling(case_sensitive=False)))
     for step in steps:
         pauses.resume(step[1:]) if step.startswith("-") else pauses.pause(step, None)
-    assert [path for path in PATHS if pauses.hold(path)] == held
+    assert [path for path in PATHS if pauses.is_paused(path)] == held
 
 
 @only("local")

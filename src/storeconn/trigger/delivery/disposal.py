@@ -111,7 +111,7 @@ class Disposer:
                 "Move to a folder that does not contain the watched one.",
                 path=file.path,
             )
-        name = _Name(self._client, target_client(move, self._client), target)
+        name = _ArchivePath(self._client, target_client(move, self._client), target)
         # Files bound for one name go in the order handled, so that the last keeps the name.
         async with self._lock(f"/{target}"):
             if not move.keep_replaced:
@@ -129,7 +129,7 @@ class Disposer:
         )
 
 
-class _Name:
+class _ArchivePath:
     """A path in an archive.
 
     A reason is written before its file moves, and renamed before its file is. So a repeat mends

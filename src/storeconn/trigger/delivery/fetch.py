@@ -4,11 +4,10 @@ from storeconn.connector import AsyncClient
 from storeconn.errors import ChangedError, ConflictError, NotFoundError
 from storeconn.info import FileInfo
 from storeconn.trigger.delivery.content import Content
-from storeconn.trigger.discovery.readiness import may_have_holes
+from storeconn.trigger.discovery.readiness import held_back, may_have_holes
 from storeconn.trigger.discovery.recheck import (
-    Held,
+    NotReady,
     check_unchanged,
-    held_with_problem,
     look_again,
     release_stale_lease,
 )
@@ -25,7 +24,7 @@ def memory_needed(file: FileInfo, binding: Binding) -> int:
 async def fetch(
     client: AsyncClient, file: FileInfo, binding: Binding, *, allow_sparse: bool, had_holes: bool
 ) -> Content:
-    """Download a file, or open it if it is a large stream. Raises `Held` if it must wait.
+    """Download a file, or open it if it is a large stream. Raises `NotReady` if it must wait.
 
     The request names the listed version, so it is also the second look that settles the file.
     """
@@ -51,9 +50,9 @@ async def fetch(
             await look_again(client, file)
         return Content(reader.info, data)
     except NotFoundError:
-        raise Held("it is gone", gone=True) from None
+        raise NotReady("it is gone", gone=True) from None
     except ChangedError:
-        raise Held("it is still changing") from None
+        raise NotReady("it is still changing") from None
     except ConflictError:
         # A share's listing does not show a pending copy.
         await look_again(client, file)
@@ -64,10 +63,9 @@ async def _check_written(client: AsyncClient, file: FileInfo) -> None:
     if holes := await client.unwritten_ranges(file.path):
         await look_again(client, file)
         await release_stale_lease(client, file)
-        missing = sum(length for _, length in holes)
-        raise held_with_problem(
-            file,
-            f"{missing} of its {file.size} bytes are unwritten",
+        reason = f"{sum(length for _, length in holes)} of its {file.size} bytes are unwritten"
+        advice = (
             "Its upload is paused or was abandoned. For a sparse file, pass allow_sparse=True "
-            "or, with done_marker or folder_marker, write the marker after it.",
+            "or, with done_marker or folder_marker, write the marker after it."
         )
+        raise NotReady(reason, problem=held_back(file, reason, advice))

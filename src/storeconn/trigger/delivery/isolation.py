@@ -14,12 +14,12 @@ import attrs
 _LONGEST_CLOSURE = 30
 
 # Handlers inherit this, which shows when a delivery runs inside another one's handler.
-_enclosing: contextvars.ContextVar["Hold | None"] = contextvars.ContextVar("hold", default=None)
+_enclosing: contextvars.ContextVar["Permit | None"] = contextvars.ContextVar("permit", default=None)
 
 
 @attrs.define
 class _Admission:
-    inside: set["Hold"] = attrs.Factory(set)
+    inside: set["Permit"] = attrs.Factory(set)
     emptied: asyncio.Event = attrs.Factory(asyncio.Event)
     suspects: asyncio.Lock = attrs.Factory(asyncio.Lock)
     closure: asyncio.Event | None = None
@@ -36,8 +36,8 @@ def _admission_of(_: asyncio.AbstractEventLoop) -> _Admission:
     return _Admission()
 
 
-class Hold:
-    """One delivery's presence in the process."""
+class Permit:
+    """Lets one delivery run in the process, beside others or alone."""
 
     def __init__(self) -> None:
         self._admission = _admission_of(asyncio.get_running_loop())
@@ -64,7 +64,7 @@ class Hold:
         self._admission.inside.add(self)
 
     def enclose(self) -> None:
-        """Have this task's handlers inherit the hold."""
+        """Have this task's handlers inherit the permit."""
         _enclosing.set(self)
 
     async def enter_alone(self, seconds: float) -> None:

@@ -21,7 +21,7 @@ _FIRST: Place = (datetime.min.replace(tzinfo=UTC), "")
 _PLACE = operator.attrgetter("place")
 
 
-class GiveBack(Exception):
+class Requeue(Exception):
     """The file cannot start soon, so it returns to the backlog with nothing held for it."""
 
 
@@ -87,7 +87,7 @@ class Limiter:
     async def take_slot(self, reservation: Reservation | None = None) -> None:
         """Wait for one of the `concurrency` slots. Without a place in the queue, go first.
 
-        Raises `GiveBack` if the reservation allows that, and every handler turns out slow.
+        Raises `Requeue` if the reservation allows that, and every handler turns out slow.
         """
         if reservation is None or not reservation.queued:
             reservation = Reservation()
@@ -107,7 +107,7 @@ class Limiter:
             self.leave_queue(reservation)
             raise
         if not reservation.granted:
-            raise GiveBack
+            raise Requeue
 
     def leave_slot(self) -> None:
         """Give back what `take_slot` gave."""

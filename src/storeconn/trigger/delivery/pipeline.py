@@ -11,7 +11,7 @@ from storeconn.errors import Error
 from storeconn.trigger.delivery.content import Content
 from storeconn.trigger.delivery.context import Context
 from storeconn.trigger.delivery.fetch import memory_needed
-from storeconn.trigger.delivery.isolation import Hold
+from storeconn.trigger.delivery.isolation import Permit
 from storeconn.trigger.delivery.limiter import Reservation
 from storeconn.trigger.delivery.preload import worth_preloading
 from storeconn.trigger.delivery.steps import Delivery
@@ -102,7 +102,7 @@ class Pipeline:
                 continue
             if clock < entry.not_before:
                 self._backlog.hold(entry, DEFERRED)
-            elif self.context.pauses.hold(entry.path):
+            elif self.context.pauses.is_paused(entry.path):
                 self._backlog.hold(entry, PAUSED)
             else:
                 free.append(entry)
@@ -119,14 +119,14 @@ class Pipeline:
             waits[entry] = settle_wait(file, clock - state.since, self._options.settle)
         if self.once:
             # A single poll waits once for all, and so keeps them in order of age.
-            waves = [list(waits)]
+            batches = [list(waits)]
         else:
-            waves = [
+            batches = [
                 [each for each in waits if bool(waits[each]) is late] for late in (False, True)
             ]
-        for wave in filter(None, waves):
-            seconds = max(waits[each] for each in wave)
-            self.spawn(functools.partial(self._settle, wave, seconds))
+        for batch in filter(None, batches):
+            seconds = max(waits[each] for each in batch)
+            self.spawn(functools.partial(self._settle, batch, seconds))
         return turns
 
     async def dispatch(self) -> None:
@@ -134,17 +134,17 @@ class Pipeline:
         backlog, session, limiter = self._backlog, self.context.session, self.context.limiter
         try:
             async with session.interruptible():
-                hold = Hold()
+                permit = Permit()
                 while not session.stopping:
                     if (entry := backlog.oldest_ready()) is None:
                         await limiter.changed()
-                    elif self.context.pauses.hold(entry.path):
+                    elif self.context.pauses.is_paused(entry.path):
                         backlog.hold(entry, PAUSED)
-                    elif not hold.may_enter:
-                        await hold.until_open()
+                    elif not permit.may_enter:
+                        await permit.until_open()
                     elif reservation := limiter.admit(entry.place, _size(entry)):
-                        self._take_in_hand(entry, reservation, hold)
-                        hold = Hold()
+                        self._take_in_hand(entry, reservation, permit)
+                        permit = Permit()
                     else:
                         await limiter.changed()
         finally:
@@ -153,25 +153,25 @@ class Pipeline:
             if session.stopping:
                 backlog.hold_ready()
 
-    async def _settle(self, wave: list[Entry], seconds: float) -> None:
+    async def _settle(self, batch: list[Entry], seconds: float) -> None:
         """Wait until the fetch of each file would be a second look that counts, and queue it."""
-        turns = [entry.turn for entry in wave]
+        turns = [entry.turn for entry in batch]
 
         def unsettled() -> list[Entry]:
             return [
                 entry
-                for entry, turn in zip(wave, turns, strict=True)
+                for entry, turn in zip(batch, turns, strict=True)
                 if entry.stage is Stage.SETTLING and entry.turn is turn
             ]
 
         try:
             async with self.context.session.interruptible():
-                if not any(entry.candidate.file.may_grow for entry in wave):
+                if not any(entry.candidate.file.may_grow for entry in batch):
                     self._queue(unsettled())
                     return
-                await self._preload_while_waiting(wave, seconds)
+                await self._preload_while_waiting(batch, seconds)
                 self._settled += unsettled()
-                # Waves that end during one check share the next.
+                # Batches that end during one check share the next.
                 async with self._checking:
                     settled, self._settled = self._settled, []
                     loaded = self.context.preloads.unconfirmed()
@@ -183,7 +183,7 @@ class Pipeline:
             for entry in unsettled():
                 self._backlog.hold(entry, NEXT_POLL)
 
-    async def _preload_while_waiting(self, wave: Sequence[Entry], seconds: float) -> None:
+    async def _preload_while_waiting(self, batch: Sequence[Entry], seconds: float) -> None:
         context, options, ends = self.context, self._options, time.monotonic() + seconds
         # A listener that will take only some of the files, or take them late, would download the
         # rest for nothing.
@@ -191,7 +191,7 @@ class Pipeline:
         takes_all &= options.events is None  # A listing would have to confirm each download.
         files = []
         if seconds and takes_all and not context.preloads.busy and not self._backlog.oldest_ready():
-            files = worth_preloading(entry.candidate.file for entry in wave)
+            files = worth_preloading(entry.candidate.file for entry in batch)
         if files:
             await context.preloads.fill(context.client, files, until=ends, settle=options.settle)
         else:
@@ -221,13 +221,13 @@ class Pipeline:
             self._backlog.make_ready(entry)
         self.context.limiter.wake()
 
-    def _take_in_hand(self, entry: Entry, reservation: Reservation, hold: Hold) -> None:
+    def _take_in_hand(self, entry: Entry, reservation: Reservation, permit: Permit) -> None:
         context, log = self.context, self.context.log
         entry.stage, failures = Stage.IN_HAND, log.failures
         if entry.failures is None:
             entry.failures = failures
-        hold.enter()
-        delivery = Delivery(context, entry, reservation, hold)
+        permit.enter()
+        delivery = Delivery(context, entry, reservation, permit)
         result: Result | None = Result("skipped", NEXT_POLL)
 
         async def deliver() -> None:
@@ -239,7 +239,7 @@ class Pipeline:
         # A callback, because a task that is cancelled before it begins runs no `finally`.
         def ended(_: object) -> None:
             context.limiter.release(reservation)
-            hold.leave()
+            permit.leave()
             if log.failures == failures:
                 entry.failures = None
             if result is None and not (context.session.stopping or entry.outdated):

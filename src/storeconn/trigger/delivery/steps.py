@@ -12,8 +12,8 @@ from storeconn.trigger.delivery.content import Content
 from storeconn.trigger.delivery.context import Context
 from storeconn.trigger.delivery.disposal import OVERWRITTEN
 from storeconn.trigger.delivery.fetch import fetch, memory_needed
-from storeconn.trigger.delivery.isolation import Hold
-from storeconn.trigger.delivery.limiter import GiveBack, Reservation
+from storeconn.trigger.delivery.isolation import Permit
+from storeconn.trigger.delivery.limiter import Requeue, Reservation
 from storeconn.trigger.delivery.reasons import reason_text
 from storeconn.trigger.discovery.backlog import (
     DEFERRED,
@@ -24,7 +24,7 @@ from storeconn.trigger.discovery.backlog import (
     Status,
 )
 from storeconn.trigger.discovery.readiness import marker_wait
-from storeconn.trigger.discovery.recheck import Held, look_again
+from storeconn.trigger.discovery.recheck import NotReady, look_again
 from storeconn.trigger.group import Claim
 from storeconn.trigger.handlers.outcomes import (
     Ending,
@@ -47,7 +47,7 @@ _KEPT_FOR_MOVE = 64 << 10
 class Delivery:
     """One turn of one file."""
 
-    def __init__(self, context: Context, entry: Entry, reservation: Reservation, hold: Hold):
+    def __init__(self, context: Context, entry: Entry, reservation: Reservation, permit: Permit):
         candidate = entry.candidate
         self._context = context
         self._entry = entry
@@ -57,7 +57,7 @@ class Delivery:
         self._marker = candidate.marker
         self._handler = candidate.handler
         self._reservation = reservation
-        self._isolation = hold
+        self._isolation = permit
         self._has_slot = False
         self._claim: Claim | None = None
         self._kept = b""
@@ -75,12 +75,12 @@ class Delivery:
                 return await self._deliver()
             finally:
                 self._leave_slot()
-        except GiveBack:
+        except Requeue:
             return None
         except Stopped:
             return Result("skipped", NEXT_POLL)
-        except Held as held:
-            return await self._hold(held)
+        except NotReady as why:
+            return await self._skip(why)
         except Exception as error:
             self._context.limiter.leave_queue(self._reservation)
             self._error = None if isinstance(error, Error) else error
@@ -130,20 +130,20 @@ class Delivery:
                 "%r: attempt %d of %d raised %r; the next is in %d s.",
                 *(self._file.path, attempt, self._handler.max_attempts, self._error, wait),
             )
-            await self._rest(wait, f"attempt {attempt} of {self._handler.max_attempts} failed")
+            await self._back_off(wait, f"attempt {attempt} of {self._handler.max_attempts} failed")
             attempt += 1
 
-    async def _rest(self, seconds: float, reason: str) -> None:
+    async def _back_off(self, seconds: float, reason: str) -> None:
         """Wait between attempts. Other files get the memory, and this one is fetched anew."""
         context, entry = self._context, self._entry
         self._error = self._cause = None
         context.limiter.release(self._reservation)
         self._isolation.leave()
-        entry.reason, entry.resting = reason, asyncio.Event()
+        entry.reason, entry.backoff = reason, asyncio.Event()
         try:
             async with context.session.interruptible():
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(entry.resting.wait(), seconds)
+                    await asyncio.wait_for(entry.backoff.wait(), seconds)
                 # A new version need not sit out the rest of this one's wait.
                 if entry.outdated:
                     await look_again(context.client, self._file)
@@ -152,7 +152,7 @@ class Delivery:
                     self._isolation.enter()
                     await self._readmit()
         finally:
-            entry.resting = None
+            entry.backoff = None
 
     async def _readmit(self) -> None:
         size = memory_needed(self._file, self._handler.binding)
@@ -204,7 +204,7 @@ class Delivery:
 
     async def _record_start(self) -> None:
         if self._claim is not None and not await self._claim.starting():
-            raise Held("another replica took it over")
+            raise NotReady("another replica took it over")
 
     async def _fetch(self) -> Content:
         async with self._context.session.interruptible():
@@ -256,8 +256,8 @@ class Delivery:
         return outcome
 
     def _check_not_paused(self) -> None:
-        if self._context.pauses.hold(self._file.path):
-            raise GiveBack
+        if self._context.pauses.is_paused(self._file.path):
+            raise Requeue
 
     async def _set_aside(self) -> Result:
         self._context.limiter.leave_queue(self._reservation)
@@ -374,17 +374,17 @@ class Delivery:
             await self._claim.remove_note()
         return disposition
 
-    async def _hold(self, held: Held) -> Result:
+    async def _skip(self, why: NotReady) -> Result:
         self._context.limiter.missed()
         if self._context.group is not None:
             self._context.group.missed()
         self._context.limiter.leave_queue(self._reservation)
-        logger.debug("%r is skipped: %s.", self._file.path, held)
-        if held.problem is not None and not self._state.reported:
+        logger.debug("%r is skipped: %s.", self._file.path, why)
+        if why.problem is not None and not self._state.reported:
             self._state.reported = True
-            logger.warning("%s", held.problem)
-            await self._context.report(held.problem)
-        return Result("skipped", None if held.gone else str(held), self._counts)
+            logger.warning("%s", why.problem)
+            await self._context.report(why.problem)
+        return Result("skipped", None if why.gone else str(why), self._counts)
 
     def _log(
         self, outcome: Ending, disposition: str, storage_error: BaseException | None = None

@@ -67,7 +67,7 @@ class Entry:
         turn: Gets the result of the turn that it is having, or last had.
         not_before: When `RetryLater` lets it have another, on the monotonic clock.
         handler_since: When the handler that is running began, on the monotonic clock.
-        resting: Set while it waits between attempts, to cut that wait short.
+        backoff: Set while it waits between attempts, to cut that wait short.
         outdated: Whether a listing has lacked this version since it was taken in hand.
         failures: The log's count when it was taken in hand, until a turn passes without another.
     """
@@ -79,7 +79,7 @@ class Entry:
     turn: asyncio.Future[Result] | None = None
     not_before: float = 0
     handler_since: float | None = None
-    resting: asyncio.Event | None = None
+    backoff: asyncio.Event | None = None
     outdated: bool = False
     failures: int | None = None
     path: str = attrs.field(init=False)
@@ -209,8 +209,8 @@ class Backlog:
         """Drop the entry of a version that is gone, unless it is in hand: then it is returned."""
         if entry.stage is Stage.IN_HAND:
             entry.outdated = True
-            if entry.resting is not None:
-                entry.resting.set()
+            if entry.backoff is not None:
+                entry.backoff.set()
             return entry
         if entry.stage is not Stage.IDLE:
             self.hold(entry, "it has changed or gone")

@@ -26,7 +26,7 @@ from storeconn.trigger.records import QueueRecord, Records, Stored, digest
 _WRITE_ROUNDS = 5
 
 
-class Turns:
+class PollQueue:
     """Whose turn it is. Nothing is stored until a file has had its turn and stayed.
 
     A group has one queue for a folder, whatever its listeners' patterns. A listener without a

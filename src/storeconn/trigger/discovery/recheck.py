@@ -8,7 +8,7 @@ from storeconn.info import FileInfo
 from storeconn.trigger.discovery.readiness import Wait, held_back, unchanged
 
 
-class Held(Exception):
+class NotReady(Exception):
     """The file is not to be delivered in this poll, for the reason given.
 
     Attributes:
@@ -23,11 +23,11 @@ class Held(Exception):
 
 
 async def look_again(client: AsyncClient, file: FileInfo) -> FileInfo:
-    """The file's properties now. Raises `Held` unless it is still the version that was listed."""
+    """The file's properties now. Raises `NotReady` unless it is still the listed version."""
     try:
         info = await properties(client, file.path)
     except NotFoundError:
-        raise Held("it is gone", gone=True) from None
+        raise NotReady("it is gone", gone=True) from None
     check_unchanged(file, info)
     return info
 
@@ -42,23 +42,17 @@ async def properties(client: AsyncClient, path: str) -> FileInfo:
 
 
 def check_unchanged(listed: FileInfo, now: FileInfo) -> None:
-    """Raise `Held` unless `now` is the listed version, and no copy to it is unfinished."""
+    """Raise `NotReady` unless `now` is the listed version, and no copy to it is unfinished."""
     if not unchanged(listed, now):
-        raise Held("it is still changing")
+        raise NotReady("it is still changing")
     if now.copy_status == "pending":
-        raise Held(Wait.COPY_PENDING)
+        raise NotReady(Wait.COPY_PENDING)
     if now.copy_status in ("aborted", "failed"):
-        raise held_with_problem(
-            now, f"the copy that made it ended as {now.copy_status}", "Send it again."
-        )
+        reason = f"the copy that made it ended as {now.copy_status}"
+        raise NotReady(reason, problem=held_back(now, reason, "Send it again."))
 
 
 async def release_stale_lease(client: AsyncClient, file: FileInfo) -> None:
     """A crash in an action can leave a lease on a file that the producer has yet to write."""
     with contextlib.suppress(Error):
         await client.release_lease(file.path)
-
-
-def held_with_problem(file: FileInfo, reason: str, advice: str) -> Held:
-    """A hold that waiting may not cure, and so `on_error` hears of."""
-    return Held(reason, problem=held_back(file, reason, advice))

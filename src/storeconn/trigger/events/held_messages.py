@@ -18,7 +18,7 @@ _RECEIVE_TIMEOUT = 20
 
 
 @attrs.define(eq=False)
-class Taken:
+class HeldMessage:
     """A message in hand.
 
     Attributes:
@@ -41,13 +41,13 @@ class HeldMessages:
         self._queue = events.queue
         self._hidden = hidden
         self._failed = failed
-        self._taken: dict[str, Taken] = {}
+        self._taken: dict[str, HeldMessage] = {}
 
     @contextlib.asynccontextmanager
-    async def open(self, is_finished: Callable[[Taken], bool]) -> AsyncIterator[None]:
+    async def open(self, is_finished: Callable[[HeldMessage], bool]) -> AsyncIterator[None]:
         """Renew messages for as long as the block lasts, then delete or give back the rest."""
 
-        def end(taken: Taken) -> Awaitable[None]:
+        def end(taken: HeldMessage) -> Awaitable[None]:
             return self.delete(taken) if is_finished(taken) else self.give_back(taken, 0)
 
         renewing = asyncio.create_task(self._keep_renewing())
@@ -58,7 +58,7 @@ class HeldMessages:
             await tasks.stop([renewing])
             await self._queue.close()
 
-    async def take(self, count: int) -> list[Taken]:
+    async def take(self, count: int) -> list[HeldMessage]:
         """Receive some messages. One that comes again while it is in hand keeps its record."""
         began = time.monotonic()
         try:
@@ -70,20 +70,20 @@ class HeldMessages:
             ) from None
         found = []
         for message in messages:
-            taken = self._taken.setdefault(message.id, Taken(message, began, 0))
+            taken = self._taken.setdefault(message.id, HeldMessage(message, began, 0))
             taken.message, taken.renew_at = message, began + self._hidden / 3
             found.append(taken)
         return found
 
-    async def delete(self, taken: Taken) -> None:
+    async def delete(self, taken: HeldMessage) -> None:
         """Finish with a message."""
         await self._last_step(taken, lambda: self._queue.delete(taken.message))
 
-    async def give_back(self, taken: Taken, seconds: int) -> None:
+    async def give_back(self, taken: HeldMessage, seconds: int) -> None:
         """Let any replica have the message after so many seconds."""
         await self._last_step(taken, lambda: self._queue.hide(taken.message, seconds))
 
-    async def poison(self, taken: Taken) -> Error | None:
+    async def poison(self, taken: HeldMessage) -> Error | None:
         """Move a message to the poison queue, or else return why it stays."""
         try:
             await self._queue.copy_to_poison(taken.message)
@@ -93,7 +93,7 @@ class HeldMessages:
         await self.delete(taken)
         return None
 
-    async def _last_step(self, taken: Taken, step: Callable[[], Awaitable[object]]) -> None:
+    async def _last_step(self, taken: HeldMessage, step: Callable[[], Awaitable[object]]) -> None:
         async with taken.lock:
             if self._is_in_hand(taken):
                 try:
@@ -102,7 +102,7 @@ class HeldMessages:
                     self._failed(error)
                 del self._taken[taken.message.id]
 
-    def _is_in_hand(self, taken: Taken) -> bool:
+    def _is_in_hand(self, taken: HeldMessage) -> bool:
         return self._taken.get(taken.message.id) is taken
 
     async def _keep_renewing(self) -> None:
@@ -111,7 +111,7 @@ class HeldMessages:
             now = time.monotonic()
             await tasks.each([t for t in self._taken.values() if t.renew_at <= now], self._renew)
 
-    async def _renew(self, taken: Taken) -> None:
+    async def _renew(self, taken: HeldMessage) -> None:
         async with taken.lock:
             if not self._is_in_hand(taken):
                 return

@@ -127,7 +127,7 @@ class Lookups:
         self.backlog.forget(path)
         self.monitor.counters.finished(path, "skipped", waits=False)
 
-    def tend(self, pipeline: Pipeline) -> None:
+    def review(self, pipeline: Pipeline) -> None:
         """Forget the files that are finished with, and spawn the looks that are due."""
         clock, entries, pauses = time.monotonic(), self.backlog.entries, pipeline.context.pauses
         in_use = set()
@@ -142,7 +142,7 @@ class Lookups:
             if entry is None and not state.leftover and not self.needs_more(path):
                 if path not in in_use and path not in self.backlog.unrouted:
                     self.forget(path)
-            elif pauses.hold(path) or (entry is not None and clock < entry.not_before):
+            elif pauses.is_paused(path) or (entry is not None and clock < entry.not_before):
                 continue
             elif entry is not None and entry.reason == PAUSED:
                 resumed.append(entry)

@@ -17,7 +17,7 @@ from storeconn.errors import ContentBindingError, Error, ServiceError
 from storeconn.trigger.config.options import POLLING_INTERVAL
 from storeconn.trigger.delivery.pipeline import Pipeline
 from storeconn.trigger.discovery.backlog import PAUSED, Entry, Stage
-from storeconn.trigger.events.held_messages import LONGEST_HIDING, HeldMessages, Taken
+from storeconn.trigger.events.held_messages import LONGEST_HIDING, HeldMessage, HeldMessages
 from storeconn.trigger.events.hints import Hint, Origin, hints_in
 from storeconn.trigger.events.lookups import Lookups, Turns
 from storeconn.trigger.log import logger
@@ -61,7 +61,7 @@ class EventSource:
         self._held = HeldMessages(events, hidden, self._step_failed)
         self._untold: list[Error] = []
         # The paths on which each message waits, once they have been looked at.
-        self._waiting: dict[Taken, list[str]] = {}
+        self._waiting: dict[HeldMessage, list[str]] = {}
         self._looking = 0
         self._started: set[Entry] = set()
         self._ended_at: collections.deque[float] = collections.deque(maxlen=2 * _MOST_AHEAD)
@@ -82,7 +82,7 @@ class EventSource:
                 wait = min(2 * wait, _IDLE_WAIT)
                 continue
             wait = _FIRST_WAIT
-            merged: dict[tuple[Hint, ...], list[Taken]] = {}
+            merged: dict[tuple[Hint, ...], list[HeldMessage]] = {}
             for each in taken:
                 if (hints := self._read(each, pipeline)) is not None:
                     merged.setdefault(hints, []).append(each)
@@ -90,20 +90,20 @@ class EventSource:
             for hints, messages in merged.items():
                 pipeline.spawn(functools.partial(self._follow, hints, messages, pipeline))
 
-    async def keep_tending(self, pipeline: Pipeline, each_time: Callable[[], None]) -> None:
+    async def keep_reviewing(self, pipeline: Pipeline, each_time: Callable[[], None]) -> None:
         """Look after the files and messages that wait, until the session stops."""
         while True:
             began = time.monotonic()
             each_time()
-            self._lookups.tend(pipeline)
-            self._settle(pipeline)
+            self._lookups.review(pipeline)
+            self._review_messages(pipeline)
             self._has_room.set()
             # The cost grows with the backlog, and is kept to a small share of the time.
             await pipeline.context.session.sleep(max(_TICK, 20 * (time.monotonic() - began)))
 
-    async def take_queued(self, pipeline: Pipeline) -> list[Taken]:
+    async def take_queued(self, pipeline: Pipeline) -> list[HeldMessage]:
         """For a single poll: take messages, whose files a listing that begins later will show."""
-        found: list[Taken] = []
+        found: list[HeldMessage] = []
         async with pipeline.context.session.interruptible():
             while len(found) < _PER_SINGLE_POLL and (
                 taken := await self._take(_PER_RECEIVE, pipeline)
@@ -111,7 +111,9 @@ class EventSource:
                 found += taken
         return found
 
-    async def finish_queued(self, taken: list[Taken], listed: datetime, pipeline: Pipeline) -> None:
+    async def finish_queued(
+        self, taken: list[HeldMessage], listed: datetime, pipeline: Pipeline
+    ) -> None:
         """For a single poll: end those messages, and any more from before its listing began."""
         more = len(taken) >= _PER_SINGLE_POLL
         while taken:
@@ -139,7 +141,7 @@ class EventSource:
             else by_path.get(hint.path, [])
         )
 
-    async def _take(self, count: int, pipeline: Pipeline) -> list[Taken] | None:
+    async def _take(self, count: int, pipeline: Pipeline) -> list[HeldMessage] | None:
         health, name = self._health, self._events.queue.name
         try:
             taken = await self._held.take(count)
@@ -172,7 +174,7 @@ class EventSource:
         while self._untold:
             pipeline.spawn(functools.partial(pipeline.context.report, self._untold.pop()))
 
-    def _read(self, taken: Taken, pipeline: Pipeline) -> tuple[Hint, ...] | None:
+    def _read(self, taken: HeldMessage, pipeline: Pipeline) -> tuple[Hint, ...] | None:
         """A message's hints; `None` if it is not to be followed, and has been seen to."""
         message = taken.message
         try:
@@ -187,7 +189,7 @@ class EventSource:
             return None
         return () if is_probe else tuple(hints)
 
-    async def _poison(self, taken: Taken, why: str, pipeline: Pipeline) -> None:
+    async def _poison(self, taken: HeldMessage, why: str, pipeline: Pipeline) -> None:
         queue, message = self._events.queue, taken.message
         refusal = await self._held.poison(taken)
         fate = f"It stays there. {refusal}" if refusal else f"It is now in {queue.poison_name!r}."
@@ -199,7 +201,9 @@ class EventSource:
         pipeline.context.log.problem(error)
         await pipeline.context.report(error)
 
-    async def _follow(self, hints: Sequence[Hint], taken: list[Taken], pipeline: Pipeline) -> None:
+    async def _follow(
+        self, hints: Sequence[Hint], taken: list[HeldMessage], pipeline: Pipeline
+    ) -> None:
         paths: list[str] = []
         turns: Turns = {}
         try:
@@ -229,22 +233,22 @@ class EventSource:
             if self._is_finished(each):
                 await self._delete(each)
 
-    def _is_finished(self, taken: Taken) -> bool:
+    def _is_finished(self, taken: HeldMessage) -> bool:
         paths = self._waiting.get(taken)
         return paths is not None and not any(map(self._lookups.needs_more, paths))
 
-    async def _delete(self, taken: Taken) -> None:
+    async def _delete(self, taken: HeldMessage) -> None:
         self._waiting.pop(taken, None)
         await self._held.delete(taken)
 
-    async def _pass_on(self, taken: list[Taken], longest: int) -> None:
+    async def _pass_on(self, taken: list[HeldMessage], longest: int) -> None:
         """Let any replica try these messages, later each time."""
         await tasks.each(
             taken,
             lambda t: self._held.give_back(t, min(2 ** min(t.message.deliveries, 10), longest)),
         )
 
-    def _settle(self, pipeline: Pipeline) -> None:
+    def _review_messages(self, pipeline: Pipeline) -> None:
         """Delete the messages whose files have stopped waiting, and keep the rest few."""
         entries, finished, paused, idle = self._lookups.backlog.entries, [], [], []
         for taken, paths in self._waiting.items():
@@ -289,4 +293,4 @@ class EventSource:
 def _needs_worker(entry: Entry) -> bool:
     if entry.stage is Stage.SETTLING:
         return not entry.candidate.file.may_grow
-    return entry.stage is not Stage.IDLE and entry.resting is None
+    return entry.stage is not Stage.IDLE and entry.backoff is None

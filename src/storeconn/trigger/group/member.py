@@ -12,7 +12,7 @@ from storeconn.info import FileInfo
 from storeconn.trigger.config.folders import RESERVED
 from storeconn.trigger.config.options import Options
 from storeconn.trigger.discovery.readiness import version_of
-from storeconn.trigger.discovery.recheck import Held, look_again
+from storeconn.trigger.discovery.recheck import NotReady, look_again
 from storeconn.trigger.group.claims import Claim, Claims
 from storeconn.trigger.group.heartbeat import Heartbeat
 from storeconn.trigger.group.receipts import Receipts
@@ -83,13 +83,13 @@ class Group:
         self._looks_due = _LOOKS_AFTER_A_MISS
 
     async def claim(self, file: FileInfo, *, will_fetch: bool) -> Claim | None:
-        """Claim a file; `None` if it has a receipt. Raises `Held` if it is not to be had.
+        """Claim a file; `None` if it has a receipt. Raises `NotReady` if it is not to be had.
 
         A fetch names the version, and so rechecks the file. Where none may follow, this does.
         """
         key, in_use = self.receipts.key(file.path), self._claims.in_use
         if key in in_use:
-            raise Held("its last claim is being removed")
+            raise NotReady("its last claim is being removed")
         in_use.add(key)
         self._claiming += 1
         try:
@@ -114,7 +114,7 @@ class Group:
             done, note = await self._records_of(file)
             if (done or note) and not looked:
                 await look_again(self._source, file)
-        except (Error, Held):
+        except (Error, NotReady):
             await claim.release()
             raise
         if note is not None:
@@ -133,7 +133,7 @@ class Group:
         first, _ = await asyncio.gather(self._claims.first(key), look_again(self._source, file))
         claim = await self._claims.take(key, file.path, version_of(file), first)
         if claim is None:
-            raise Held("another replica has it")
+            raise NotReady("another replica has it")
         self._looks_due = _LOOKS_AFTER_A_MISS if first else max(self._looks_due - 1, 0)
         return claim
 

@@ -169,11 +169,9 @@ class Receipts:
             return
         if not self._options.spelling.inside(stored.record.path, self._options.folder):
             return
-        try:
+        with contextlib.suppress(NotFoundError):
             if version_of(await self._source.head(stored.record.path)) == stored.record.version:
                 return
-        except NotFoundError:
-            pass
         await self._records.delete(subfolder, name)
 
     async def _list(self, files: Sequence[FileInfo]) -> None:

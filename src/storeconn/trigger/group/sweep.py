@@ -21,15 +21,13 @@ async def sweep_claims(claims: Claims, receipts: Receipts, source: AsyncClient) 
 
     async def end(key: str, path: str, version: str, first: Stored[ClaimRecord]) -> bool:
         claims.in_use.add(key)
-        claim = None
         try:
             claim = await claims.take(key, path, version, first)
+            if claim is not None:
+                await claim.release()
+            return claim is not None
         finally:
-            if claim is None:
-                claims.in_use.discard(key)
-        if claim is not None:
-            await claim.release()
-        return claim is not None
+            claims.in_use.discard(key)
 
     async def end_if_abandoned(key: str) -> None:
         if (first := await claims.first(key)) is None:

@@ -76,7 +76,7 @@ def status_of(
         if (began := entry.handler_since) is not None:
             handling.append((began, path, "its handler is running"))
         elif (reason := entry.reason) is not None:
-            reason = PAUSED if pauses.hold(path) else str(reason)
+            reason = PAUSED if pauses.is_paused(path) else str(reason)
             waiting.append((entry.candidate.state.since, path, reason))
     for path, state in backlog.unrouted.items():
         reason = "no call can reach its name" if state.unreachable else UNROUTED

@@ -33,19 +33,19 @@ class Page(NamedTuple):
     content_type: str = "text/plain; charset=utf-8"
 
 
-def page(path: str, subjects: Sequence[Served], *, with_names: bool) -> Page:
+def page(path: str, listeners: Sequence[Served], *, with_names: bool) -> Page:
     """The reply for a path. Only `/status` and `/metrics` take longer with more files."""
     match path:
         case "/livez":
             # A restart cures neither an outage nor a slow handler, so those do not count.
-            return _verdict("a listener has died" if any(s.died for s in subjects) else None)
+            return _probe_reply("a listener has died" if any(s.died for s in listeners) else None)
         case "/readyz":
-            return _verdict(next(filter(None, map(_why_unready, subjects)), None))
+            return _probe_reply(next(filter(None, map(_why_unready, listeners)), None))
         case "/metrics":
-            body = prometheus.exposition([each.monitor for each in subjects])
+            body = prometheus.exposition([each.monitor for each in listeners])
             return Page(200, body, prometheus.CONTENT_TYPE)
         case "/status":
-            text = json.dumps(_status(subjects, with_names), default=datetime.isoformat)
+            text = json.dumps(_status(listeners, with_names), default=datetime.isoformat)
             return Page(200, f"{text}\n".encode(), "application/json")
     return Page(404, b"Try /livez, /readyz, /metrics or /status.\n")
 
@@ -77,22 +77,22 @@ def _is_loopback(text: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def _verdict(trouble: str | None) -> Page:
+def _probe_reply(trouble: str | None) -> Page:
     return Page(503 if trouble else 200, f"{trouble or 'ok'}\n".encode())
 
 
-def _why_unready(subject: Served) -> str | None:
-    counters = subject.monitor.counters
-    if not subject.runs:
+def _why_unready(listener: Served) -> str | None:
+    counters = listener.monitor.counters
+    if not listener.runs:
         return "not running"
     if not is_healthy(counters.failed_listings):
         return "the listing keeps failing"
     return None if counters.snapshot().polls else "no listing has worked yet"
 
 
-def _status(subjects: Sequence[Served], with_names: bool) -> dict[str, object]:
-    names = [name for name, _ in named(each.monitor for each in subjects)]
-    statuses = [each.status() for each in subjects]
+def _status(listeners: Sequence[Served], with_names: bool) -> dict[str, object]:
+    names = [name for name, _ in named(each.monitor for each in listeners)]
+    statuses = [each.status() for each in listeners]
 
     def shown(field: "attrs.Attribute[object]", _: object) -> bool:
         return with_names or field.name != "path"

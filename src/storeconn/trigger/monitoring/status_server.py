@@ -21,7 +21,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         local = is_local(self.client_address[0], self.headers.items())
-        reply = page(self.path.partition("?")[0], self.server.subjects, with_names=local)
+        reply = page(self.path.partition("?")[0], self.server.listeners, with_names=local)
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
@@ -45,10 +45,10 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, address: Address, subject: Served) -> None:
+    def __init__(self, address: Address, listener: Served) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        self.subjects: tuple[Served, ...] = (subject,)
-        self.wanted_by = {subject}
+        self.listeners: tuple[Served, ...] = (listener,)
+        self.wanted_by = {listener}
         super().__init__(address, _Handler)
         name = "storeconn-status"
         threading.Thread(target=self.serve_forever, args=[0.1], name=name, daemon=True).start()
@@ -62,7 +62,7 @@ _servers: dict[Address, _Server] = {}
 _lock = threading.Lock()
 
 
-def serve(subject: Served, host: str, port: int) -> Address:
+def serve(listener: Served, host: str, port: int) -> Address:
     """Answer for a listener, beside any others of this process that are on that port."""
     if isinstance(port, bool) or not isinstance(port, int) or not 0 <= port <= 65535:
         raise ConfigError(f"The status port must be a whole number up to 65535, not {port!r}.")
@@ -71,7 +71,7 @@ def serve(subject: Served, host: str, port: int) -> Address:
     with _lock:
         if (server := _servers.get((host, port))) is None:
             try:
-                server = _Server((host, port), subject)
+                server = _Server((host, port), listener)
             except (OSError, TypeError) as error:
                 raise ConfigError(
                     f"Cannot serve the status on {host}, port {port}: {error}. Choose a free "
@@ -79,20 +79,20 @@ def serve(subject: Served, host: str, port: int) -> Address:
                 ) from None
             port = server.server_address[1]
             _servers[host, port] = server
-        server.wanted_by.add(subject)
-        if subject not in server.subjects:
-            server.subjects += (subject,)
+        server.wanted_by.add(listener)
+        if listener not in server.listeners:
+            server.listeners += (listener,)
     return host, port
 
 
-def leave(subject: Served, address: Address) -> None:
+def leave(listener: Served, address: Address) -> None:
     """Close the port, unless another listener still needs it or this one is running again."""
     with _lock:
-        if (server := _servers.get(address)) is None or subject.runs:
+        if (server := _servers.get(address)) is None or listener.runs:
             return
-        server.wanted_by.discard(subject)
-        if not subject.died:
-            server.subjects = tuple(each for each in server.subjects if each is not subject)
+        server.wanted_by.discard(listener)
+        if not listener.died:
+            server.listeners = tuple(each for each in server.listeners if each is not listener)
         if not server.wanted_by:
             del _servers[address]
             server.shutdown()

@@ -44,7 +44,7 @@ class Pauses:
                 continue
             self._resumed_at = time.monotonic()
 
-    def hold(self, path: str) -> bool:
+    def is_paused(self, path: str) -> bool:
         """Whether the file at `path` is paused now."""
         if not self._by_prefix:
             return False

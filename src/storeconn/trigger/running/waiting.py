@@ -17,24 +17,22 @@ def wait_for(caller: CallerThread, running: Sequence[tuple[Session, Future[Any]]
     for _, future in running:
         future.add_done_callback(caller.wake)
 
-    def stop_all() -> None:
-        for session, _ in running:
+    def stop_the_rest() -> bool:
+        rest = [session for session, _ in running if not session.stopping]
+        for session in rest:
             session.stop()
+        return bool(rest)
 
     def finished() -> bool:
-        if any(session.fatal for session, _ in running) and not all_stopping():
-            stop_all()
+        if any(session.fatal for session, _ in running):
+            stop_the_rest()
         return all(future.done() for _, future in running)
-
-    def all_stopping() -> bool:
-        return all(session.stopping for session, _ in running)
 
     try:
         caller.serve(finished)
     except BaseException:
         try:
-            if not all_stopping() and not running[0][0].inherited:
-                stop_all()
+            if not running[0][0].inherited and stop_the_rest():
                 caller.serve(finished)
         finally:
             for _, future in running:
