@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import random
 import time
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -111,11 +112,11 @@ class Receipts:
 
     async def index(self) -> ReceiptIndex:
         """Every receipt, for a listing that is not held whole."""
-        index = ReceiptIndex(self._name)
+        index, numbers = ReceiptIndex(self._name), itertools.count(1)
         async for page in self._records.pages("receipts"):
-            for number, entry in enumerate(page):
+            for entry in page:
                 index.add(entry.name)
-                if not number % 1000:
+                if not next(numbers) % 1000:
                     await asyncio.sleep(0.001)  # An event needs many turns of the loop.
         return index
 
