@@ -19,7 +19,6 @@ from storeconn.secrecy import holds_credential
 
 CONNECTOR_NAME = re.compile(r"\w[\w.-]*")
 
-_SMALL = 4 << 20
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+)://")
 _DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/[^/]+)/fd/\d+")
 # The container comes first, unless a host with no @ before it does.
@@ -62,11 +61,6 @@ class Place:
     def is_link(self) -> bool:
         """Whether it is a local symbolic link that stands for itself."""
         return self.on_disk is not None and self.on_disk.is_symlink()
-
-    @property
-    def is_small(self) -> bool:
-        """Whether a listing has shown it to be a file of which many may be in hand at once."""
-        return self.size is not None and self.size <= _SMALL
 
     def shown(self, path: str) -> str:
         """How to print a path at or under this place, so that it can be typed again."""

@@ -16,6 +16,9 @@ from storeconn.patterns import has_wildcard, is_surely_pattern
 
 T = TypeVar("T")
 
+_SMALL = 256 << 10
+"""Dozens of such files may be held at once, and parsed they are many times as large."""
+
 
 def is_pattern(place: Place) -> bool:
     """Whether it has wildcards, and nothing has just that name."""
@@ -61,7 +64,8 @@ def fetch_each(
 ) -> None:
     """`use` what is fetched of each file, in order. Small matches are fetched side by side."""
     for text in texts:
-        fetches = ((partial(fetch, place), place.is_small) for place in expand(places, text)[0])
+        found, _ = expand(places, text)
+        fetches = ((partial(fetch, p), p.size is not None and p.size <= _SMALL) for p in found)
         with closing(jobs.started(fetches)) as results:
             for result in results:
                 use(result())

@@ -77,7 +77,7 @@ def run(options: Namespace) -> int:
 
 
 def _is_brief(start: Place, options: Namespace) -> bool:
-    return not options.dry_run and start.is_small
+    return not options.dry_run and start.size is not None and start.size <= _CHUNK
 
 
 def _plan(
