@@ -50,6 +50,13 @@ def test_records_that_resemble_totals_are_kept(body):
     assert len(read("a.csv", f"sku,name,count,net\n{body}\n")) == 3
 
 
+@pytest.mark.parametrize("name", ["A{}", "INV-{}", "Week {}", "{}b", "2024/{} north"])
+def test_a_last_order_that_happens_to_add_up_is_known_by_its_id(name):
+    above = "".join(f"{name.format(n)},{amount}\n" for n, amount in [(7, 10), (8, 20), (9, 30)])
+    assert len(read("a.csv", f"id,qty\n{above}{name.format(10)},60\n")) == 4
+    assert refused(f"id,qty\n{above}Yhteensä 2024,60\n", None, "totals row") == 5
+
+
 @attrs.frozen
 class Name:
     item: str

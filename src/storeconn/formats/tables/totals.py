@@ -45,6 +45,7 @@ _BALANCE = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(r"[*#].*|.*: .*|\S+ .*\b[a-z]+ .*|\S+ \S+ [a-z].*", re.DOTALL)
+_FIGURES = re.compile(r"\d+")
 _THREE_DIGITS = re.compile(r"[.,]\d{3}")
 _FAILED_FORMULA = re.compile(r"#(?:FORMULA|REF!|DIV/0!|VALUE!|NUM!|NAME\?)")
 _LAST_ROWS = 20
@@ -166,6 +167,12 @@ class _Finder:
         pairs = zip(self._above.cells if self._above else (), cells, strict=False)
         return any(above.strip() and not cell.strip() for above, cell in pairs)
 
+    def _is_next_id(self, label: str, column: int) -> bool:
+        """Whether it differs from the cell above only in its figures, as `INV-10` from `INV-9`."""
+        above = self._above.cells[column : column + 1] if self._above else ()
+        shapes = [_FIGURES.split(cell.strip()) for cell in (label, *above)]
+        return len(shapes[0]) > 1 and shapes[0] in shapes[1:]
+
     def _is_total(self, cells: Sequence[str], *, closes: bool) -> bool:
         kinds = _kinds(cells)
         if "number" not in kinds:
@@ -185,6 +192,8 @@ class _Finder:
             numbers = {n: number for n, number in _numbers(cells, kinds).items() if number}
             return 2 * sum(self._sums.match(numbers, rows=2)) >= max(len(numbers), 1)
         if others > 1 or not (word or (closes and text) or (gap and (closes or not others))):
+            return False
+        if not (word or gap) and self._is_next_id(cells[(at := kinds.index("text"))], at):
             return False
         bare = closes and not others and not cells[0].strip()
         if bare and (self._lost_rows or any(map(_FAILED_FORMULA.fullmatch, cells))):
