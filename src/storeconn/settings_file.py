@@ -6,7 +6,7 @@ from typing import Any
 
 from storeconn.errors import ConfigError, ContentBindingError, LimitError
 from storeconn.formats import Decoder, Exact
-from storeconn.spelling import unknown
+from storeconn.suggestions import unknown
 
 VERSION_KEY = "$version"
 """No connector can have this name, so the version is never taken for an entry."""

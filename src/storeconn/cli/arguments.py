@@ -74,7 +74,7 @@ class _Parser(argparse.ArgumentParser):
         raise SystemExit(2)
 
     def refuse(self, what: str, name: str, known: Sequence[str]) -> NoReturn:
-        from storeconn.spelling import unknown
+        from storeconn.suggestions import unknown
 
         self.error(unknown(what, name, known))
 

@@ -15,7 +15,7 @@ from storeconn.connector.connecting.clients import connect
 from storeconn.connector.paths import PathLike
 from storeconn.errors import ConfigError, Error
 from storeconn.settings_file import checked_choice, checked_mapping, read_settings
-from storeconn.spelling import unknown
+from storeconn.suggestions import unknown
 
 # For each type: its URL scheme, and the key that says where it is.
 _TYPES = {

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from storeconn import spelling
+from storeconn import suggestions
 from storeconn.connector.backends import names
 from storeconn.connector.backends.capabilities import Blobs, ContentHeaders, require
 from storeconn.connector.backends.protocol import Backend, WriteSpec
@@ -42,7 +42,7 @@ def checked_headers(
     for given, value in headers.items():
         name = _BY_LOWER_CASE.get(str(given).lower().replace("_", "-"))
         if name is None:
-            raise ConfigError(spelling.unknown("content header", given, _HEADERS))
+            raise ConfigError(suggestions.unknown("content header", given, _HEADERS))
         if name in checked:
             raise ConfigError(f"The content header {name} is given twice.")
         if value in (None, ""):
@@ -77,7 +77,7 @@ def checked_tier(tier: str) -> str:
     """A tier as the service spells it."""
     name = tier.capitalize() if isinstance(tier, str) else tier
     if name not in _TIERS:
-        raise ConfigError(spelling.unknown("tier", tier, _TIERS))
+        raise ConfigError(suggestions.unknown("tier", tier, _TIERS))
     return name
 
 

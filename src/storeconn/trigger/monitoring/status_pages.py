@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from storeconn.trigger.monitoring import prometheus
+from storeconn.trigger.monitoring import exposition
 from storeconn.trigger.monitoring.metrics import Monitor, named
 from storeconn.trigger.monitoring.status import ListenerStatus, is_healthy
 
@@ -42,8 +42,8 @@ def page(path: str, listeners: Sequence[Served], *, with_names: bool) -> Page:
         case "/readyz":
             return _probe_reply(next(filter(None, map(_why_unready, listeners)), None))
         case "/metrics":
-            body = prometheus.exposition([each.monitor for each in listeners])
-            return Page(200, body, prometheus.CONTENT_TYPE)
+            body = exposition.page([each.monitor for each in listeners])
+            return Page(200, body, exposition.CONTENT_TYPE)
         case "/status":
             text = json.dumps(_status(listeners, with_names), default=datetime.isoformat)
             return Page(200, f"{text}\n".encode(), "application/json")

@@ -18,7 +18,7 @@ from storeconn.cli.output import terminal
 from storeconn.connector import connect
 from storeconn.errors import ConfigError, Error
 from storeconn.settings_file import VERSION, VERSION_KEY, parse_settings
-from storeconn.spelling import unknown
+from storeconn.suggestions import unknown
 from storeconn.trigger import Action, Listener
 from storeconn.trigger.config.folders import folder_path
 

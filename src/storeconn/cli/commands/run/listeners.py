@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from storeconn.errors import ConfigError
-from storeconn.spelling import unknown
+from storeconn.suggestions import unknown
 from storeconn.trigger import Listener
 
 

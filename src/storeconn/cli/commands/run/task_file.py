@@ -17,7 +17,7 @@ from storeconn.errors import ConfigError, Error
 from storeconn.formats import Decoder, Encoder, Exact, WriteOptions, format_of
 from storeconn.patterns import Filter
 from storeconn.settings_file import checked_choice, checked_mapping, read_settings
-from storeconn.spelling import unknown
+from storeconn.suggestions import unknown
 
 _TYPES = {"azure-blob": "azblob://", "azure-files": "azfile://", "local": ""}
 _READING = [*read_options.FLAGS, *read_options.ALIASES]

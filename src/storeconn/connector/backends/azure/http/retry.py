@@ -1,6 +1,7 @@
-"""The one retry loop. It sits above signing, so that each try is signed afresh."""
+"""Which replies are retried, and the one retry loop. It sits above signing, so each try is new."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -9,6 +10,7 @@ from typing import TypeVar
 import attrs
 
 from storeconn.connector.backends.azure.http.tracing import resent
+from storeconn.connector.backends.azure.messages import Reply, parse_date
 from storeconn.connector.backends.settings import Retry
 from storeconn.errors import Error, OutcomeUnknownError
 
@@ -16,6 +18,7 @@ T = TypeVar("T")
 
 log = logging.getLogger("storeconn.requests")
 
+THROTTLED = (429, 503)
 _MOST_FREE_TRIES = 50
 
 
@@ -38,6 +41,34 @@ class Transient(Exception):
     throttled: bool = False
     others_succeed: Callable[[], bool] = lambda: False
     retry_after: float = 0
+
+
+def as_transient(
+    reply: Reply, error: Error, others_succeed: Callable[[], bool]
+) -> Transient | None:
+    """The failure, if another try may go better."""
+    if reply.status in THROTTLED:
+        return Transient(
+            error,
+            # Azure's own refusal has no effect; a gateway's 503 says nothing either way.
+            doubtful=reply.status == 503 and not error.code,
+            throttled=True,
+            others_succeed=others_succeed,
+            retry_after=_retry_after(reply),
+        )
+    if reply.status == 408 or (reply.status >= 500 and reply.status not in (501, 505, 507)):
+        busy = (reply.status, error.code) == (500, "OperationTimedOut")
+        return Transient(error, doubtful=True, throttled=busy, retry_after=_retry_after(reply))
+    return None
+
+
+def _retry_after(reply: Reply) -> float:
+    text = reply.headers.get("Retry-After", "0")
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(text))
+    with contextlib.suppress(ValueError):
+        return max(0.0, parse_date(text).timestamp() - time.time())
+    return 0
 
 
 async def retrying(

@@ -19,7 +19,13 @@ from storeconn.connector.backends.azure.http.concurrency_limit import Concurrenc
 from storeconn.connector.backends.azure.http.errors import error_for
 from storeconn.connector.backends.azure.http.pacing import LONG, Pacer
 from storeconn.connector.backends.azure.http.pools import PerLoop
-from storeconn.connector.backends.azure.http.retry import Transient, log, retrying
+from storeconn.connector.backends.azure.http.retry import (
+    THROTTLED,
+    Transient,
+    as_transient,
+    log,
+    retrying,
+)
 from storeconn.connector.backends.azure.http.tracing import traced
 from storeconn.connector.backends.azure.http.transport import Consumer, Session
 from storeconn.connector.backends.azure.messages import API_VERSION, Reply, Request, parse_date
@@ -28,8 +34,6 @@ from storeconn.connector.backends.settings import Retry, Transport
 from storeconn.errors import AuthorizationError, Error
 
 T = TypeVar("T")
-
-_THROTTLED = (429, 503)
 
 
 class ConnectionPool:
@@ -130,7 +134,7 @@ class Sender:
             url = await self.sign(request, headers)
             sent_at = time.monotonic()
             reply = await traced(request, pool.session.exchange(request, url, headers, consume))
-            if reply.status in _THROTTLED:
+            if reply.status in THROTTLED:
                 limit.overloaded(ticket)
             elif reply.status < 500:
                 limit.succeeded()
@@ -146,7 +150,7 @@ class Sender:
             return reply
 
         error = error_for(request, reply, self.account)
-        if failure := _transient(reply, error, limit, successes):
+        if failure := as_transient(reply, error, lambda: limit.successes > successes):
             raise failure
         if isinstance(error, AuthorizationError) and error.code != "CannotVerifyCopySource":
             worthwhile = await self.authoriser.refused(reply, sent_at, error)
@@ -189,34 +193,6 @@ def _may_meet_dots(request: Request) -> bool:
     )
 
 
-def _transient(
-    reply: Reply, error: Error, limit: ConcurrencyLimit, successes: int
-) -> Transient | None:
-    """The failure, if another try may go better. `successes` is the limit's count before it."""
-    if reply.status in _THROTTLED:
-        return Transient(
-            error,
-            # Azure's own refusal has no effect; a gateway's 503 says nothing either way.
-            doubtful=reply.status == 503 and not error.code,
-            throttled=True,
-            others_succeed=lambda: limit.successes > successes,
-            retry_after=_retry_after(reply),
-        )
-    if reply.status == 408 or (reply.status >= 500 and reply.status not in (501, 505, 507)):
-        busy = (reply.status, error.code) == (500, "OperationTimedOut")
-        return Transient(error, doubtful=True, throttled=busy, retry_after=_retry_after(reply))
-    return None
-
-
 @lru_cache(maxsize=2)
 def _http_date(second: int) -> str:
     return formatdate(second, usegmt=True)
-
-
-def _retry_after(reply: Reply) -> float:
-    text = reply.headers.get("Retry-After", "0")
-    with contextlib.suppress(ValueError):
-        return max(0.0, float(text))
-    with contextlib.suppress(ValueError):
-        return max(0.0, parse_date(text).timestamp() - time.time())
-    return 0

@@ -14,7 +14,7 @@ from storeconn.trigger.monitoring.metrics import FIGURES, Monitor, named, sample
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def exposition(monitors: Sequence[Monitor]) -> bytes:
+def page(monitors: Sequence[Monitor]) -> bytes:
     """The page that Prometheus scrapes."""
     return generate_latest(_Collector(monitors))
 
