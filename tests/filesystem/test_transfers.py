@@ -41,6 +41,12 @@ def test_mv_into_a_directory_over_a_file_and_to_another_container(fs, top, azure
     assert (fs.find(top), other.paths(), other.get("d/b")) == ([], ["d/b", "d/e/c"], b"a")
 
 
+def test_a_batch_size_without_limit_still_waits_for_every_file(fs, top, azure_place):
+    fill(fs, f"{top}/src")
+    fs.copy(f"{top}/src", f"{top}/dst", recursive=True, batch_size=10**9)
+    assert len(azure_place.paths()) == 2 * len(TREE)
+
+
 def test_mv_refuses_what_would_lose_a_file(fs, top, azure_place):
     fs.pipe({f"{top}/{name}": name.encode() for name in ("a", "b", "d/a")})
     with pytest.raises(storeconn.ConflictError, match="both a source and a target"):

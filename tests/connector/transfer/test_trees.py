@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import pickle
+import sys
 from functools import partial
 
 import attrs
@@ -181,7 +182,7 @@ def test_many_files_are_deleted_with_every_failure_reported(place, store):
     assert visible(place) == ["d/sub/deep/größe #3"]
 
 
-@pytest.mark.parametrize("limit", [1, 2, 7])
+@pytest.mark.parametrize("limit", [1, 2, 7, sys.maxsize])
 def test_transfers_keep_to_their_limit_and_go_on_past_a_failure(limit):
     running, widths = set(), []
 
@@ -200,7 +201,7 @@ def test_transfers_keep_to_their_limit_and_go_on_past_a_failure(limit):
         return transfers.failures
 
     assert list(asyncio.run(transfer())) == ["3"]
-    assert (len(widths), max(widths)) == (20, limit)
+    assert (len(widths), max(widths)) == (20, min(limit, 20))
 
 
 @pytest.mark.parametrize("ending", [ValueError, GeneratorExit, asyncio.CancelledError])

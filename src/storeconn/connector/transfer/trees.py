@@ -46,7 +46,7 @@ class Transfers:
 
     def __init__(self, limit: int = 128, *, one_container: bool = False) -> None:
         self.failures: dict[str, Error] = {}
-        self._least_weight = _MEMORY // limit
+        self._least_weight = max(_MEMORY // limit, 1)  # No weight left means that all is done.
         self._one_container = one_container
         self._waiting: deque[_Job] = deque()
         self._workers: set[asyncio.Task[None]] = set()
