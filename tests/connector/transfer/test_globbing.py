@@ -38,6 +38,17 @@ def test_glob_matches_whole_paths(filled):
             list(filled.glob(wrong))
 
 
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_folder_with_no_name_is_not_taken_for_its_parent(new_place, count):
+    place = new_place("blob")
+    files = [f"in/{number:02}/a" for number in range(count)]
+    for path in (*files, "in/00//b"):
+        place.put(path, "x")
+    with place.connect() as client:
+        found = sorted(entry.path for entry in client.glob("in/*/*", directories=True))
+    assert found == ["in/00//", *files]
+
+
 async def test_glob_on_the_async_client(place, astore):
     place.put("in/x/a", "x")
     assert [entry.path async for entry in astore.glob("in/*", directories=True)] == ["in/x"]

@@ -83,6 +83,8 @@ async def _levels_together(
     async with aclosing(_below(backend, "/".join([*literal, ""]), now, True)) as pages:
         async for page in pages:
             for entry in page:
+                if "//" in entry.path:  # A folder with no name would be taken for its parent.
+                    return None
                 folder, _, name = entry.path.rpartition("/")
                 if not entry.is_dir:
                     allowed += 1 if folder in levels else -1
