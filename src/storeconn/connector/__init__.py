@@ -8,7 +8,7 @@ from storeconn.connector.connecting.clients import connect, connect_async
 from storeconn.connector.connecting.named import connect_named
 from storeconn.connector.queues import EventQueue, Message, event_queue
 from storeconn.connector.transfer.copy import already_downloaded
-from storeconn.connector.transfer.open_files.ending import Ending, Verdict, at_exit, may_be_success
+from storeconn.connector.transfer.open_files.ending import Decision, Ending, at_exit, may_be_success
 from storeconn.connector.transfer.open_files.reader import AsyncReader
 from storeconn.connector.transfer.open_files.writer import AsyncWriter, WriteStream
 from storeconn.connector.transfer.properties import checked_headers, checked_tags, checked_tier
@@ -19,6 +19,7 @@ __all__ = [
     "AsyncReader",
     "AsyncWriter",
     "Client",
+    "Decision",
     "Ending",
     "EventQueue",
     "Message",
@@ -28,7 +29,6 @@ __all__ = [
     "TextWriter",
     "Transfers",
     "Transport",
-    "Verdict",
     "WriteStream",
     "Writer",
     "address_of",

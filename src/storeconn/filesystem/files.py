@@ -18,7 +18,7 @@ from fsspec.spec import AbstractBufferedFile
 from storeconn import connector
 from storeconn.concurrency import bridge
 from storeconn.concurrency.background import background_loop
-from storeconn.connector import AsyncReader, Ending, Verdict, may_be_success
+from storeconn.connector import AsyncReader, Decision, Ending, may_be_success
 from storeconn.errors import ConfigError
 from storeconn.filesystem import callers, contents
 from storeconn.filesystem.names import Entry
@@ -204,8 +204,8 @@ class Writer(connector.Writer):
         if not self._ending.inherited:
             bridge.clean_up(self._stream.abort)
 
-    def _follow(self, verdict: Verdict) -> None:
-        super()._follow(_unless_with_raises_it(verdict))
+    def _follow(self, decision: Decision) -> None:
+        super()._follow(_unless_with_raises_it(decision))
 
     def __enter__(self) -> Self:
         self._doubt = self._doubt or "its with block did not end"
@@ -281,12 +281,11 @@ class Writer(connector.Writer):
 AbstractBufferedFile.register(Writer)
 
 
-def _unless_with_raises_it(verdict: Verdict) -> Verdict:
+def _unless_with_raises_it(decision: Decision) -> Decision:
     """Raising an error again would only keep `OpenFile` from closing the files that follow."""
-    error = verdict.error
-    return (
-        Verdict(False) if error and error is sys.exception() and callers.by_with(error) else verdict
-    )
+    error = decision.error
+    raised_anyway = error and error is sys.exception() and callers.by_with(error)
+    return Decision(False) if raised_anyway else decision
 
 
 def check_text(mode: str, encoding: str | None, errors: str | None, newline: str | None) -> None:

@@ -9,7 +9,7 @@ from storeconn.concurrency import bridge
 from storeconn.connector.backends.protocol import KIB, MIB
 from storeconn.connector.client import AsyncClient
 from storeconn.connector.paths import PathLike
-from storeconn.connector.transfer.open_files.ending import Dropped, Ending, Verdict, at_exit
+from storeconn.connector.transfer.open_files.ending import Decision, Dropped, Ending, at_exit
 from storeconn.connector.transfer.open_files.reader import AsyncReader
 from storeconn.connector.transfer.open_files.writer import WriteStream, byte_view
 from storeconn.errors import ConfigError
@@ -148,13 +148,13 @@ class Writer(io.BufferedIOBase):
     def _needs_an_end(self) -> bool:
         return not (self.closed or self._ending.inherited)
 
-    def _follow(self, verdict: Verdict) -> None:
-        if not verdict.publish:
+    def _follow(self, decision: Decision) -> None:
+        if not decision.publish:
             self._discard()
         elif self.info is None:
             self._publish()
-        if verdict.error:
-            raise verdict.error
+        if decision.error:
+            raise decision.error
 
     def _publish(self) -> None:
         self._send(commit=True)

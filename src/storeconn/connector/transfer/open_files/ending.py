@@ -17,7 +17,7 @@ from typing import NamedTuple
 from storeconn.errors import ConfigError, Error
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     """Whether to publish, and what to raise after discarding."""
 
     publish: bool
@@ -88,28 +88,28 @@ class Ending:
         self._aborted = True
         self._end()
 
-    def by_block(self, error: BaseException | None) -> Verdict:
+    def by_block(self, error: BaseException | None) -> Decision:
         """A `with` block was left. Publishing fails if the block swallowed a writer's failure."""
         if self._end() and may_be_success(error) and not self.inherited:
-            return Verdict(False, self._interrupted(error))
-        return Verdict(error is None and not self._aborted)
+            return Decision(False, self._interrupted(error))
+        return Decision(error is None and not self._aborted)
 
-    def by_close(self) -> Verdict:
+    def by_close(self) -> Decision:
         """`close()` was called: by the user, or by a wrapper, which does so after an error too."""
         error = self.new_error()
         if not self._end() or error is None:
-            return Verdict(True)
+            return Decision(True)
         if may_be_success(error):
-            return Verdict(False, self._interrupted(error))
+            return Decision(False, self._interrupted(error))
         if error is not sys.exception():
             self.report(f"it was closed at exit, after {type(error).__name__}")
-            return Verdict(False)
+            return Decision(False)
         # Raised again, `finally` goes on as it would, and `except` is not misled.
         error.add_note(
             f"{self.path!r} was not written: it was closed while this error was being handled. "
             "If its content is whole, close it after the except clause."
         )
-        return Verdict(False, error)
+        return Decision(False, error)
 
     def by_drop(self, *, publishes: bool = False, doubt: str | None = None) -> bool:
         """The writer was dropped unclosed, or is open at exit. Say whether to publish it.

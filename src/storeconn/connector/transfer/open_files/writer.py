@@ -9,7 +9,7 @@ from storeconn.concurrency import tasks
 from storeconn.connector.backends import parts
 from storeconn.connector.backends.protocol import SMALL, Upload, WriteSpec
 from storeconn.connector.paths import Location
-from storeconn.connector.transfer.open_files.ending import Dropped, Ending, Verdict, at_exit
+from storeconn.connector.transfer.open_files.ending import Decision, Dropped, Ending, at_exit
 from storeconn.errors import ConfigError
 from storeconn.info import FileInfo
 
@@ -94,10 +94,10 @@ class AsyncWriter:
         self._ending.by_abort()
         return self._stream
 
-    async def _follow(self, verdict: Verdict) -> None:
-        await (self._stream.commit() if verdict.publish else self._stream.abort())
-        if verdict.error:
-            raise verdict.error
+    async def _follow(self, decision: Decision) -> None:
+        await (self._stream.commit() if decision.publish else self._stream.abort())
+        if decision.error:
+            raise decision.error
 
     async def __aenter__(self) -> Self:
         return self
