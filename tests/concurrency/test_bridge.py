@@ -157,7 +157,9 @@ def test_a_blocking_call_on_the_shared_loop_is_refused_rather_than_hung(store):
 def test_a_connection_keeps_no_result_alive(azure_place):
     azure_place.put("a", "x")
     with azure_place.connect() as store:
-        reader = weakref.ref(store.open("a").raw._reader)
+        file = store.open("a")
+        reader = weakref.ref(file.raw._reader)
+        del file
         gc.collect()
         assert reader() is None
 

@@ -22,6 +22,16 @@ def folder(tmp_path):
     return storeconn.connect(tmp_path)
 
 
+@pytest.mark.parametrize("mode", ["rb", "r"])
+@pytest.mark.parametrize("call", ["tell", "read", "readline"])
+def test_a_closed_reader_refuses_as_a_disk_file_does(folder, mode, call):
+    folder.upload("a", "xyz")
+    with folder.open("a", mode) as file:
+        pass
+    with pytest.raises(ValueError, match="closed"):
+        getattr(file, call)()
+
+
 def test_text_is_stored_as_written_and_read_without_its_bom(folder, tmp_path):
     with folder.open("a.csv", "w", encoding="utf-8-sig") as file:
         csv.writer(file).writerow(["größe", "two\nlines"])

@@ -33,6 +33,8 @@ class _RawReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if self.closed:  # `BufferedReader.tell` asks without looking.
+            raise ValueError(f"Cannot use {self.name!r}: it is closed.")
         return self._reader.seek(offset, whence)
 
     def readall(self) -> bytes:

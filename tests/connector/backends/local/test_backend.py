@@ -200,6 +200,7 @@ async def test_a_copy_is_the_same_whatever_the_cache_holds(root, monkeypatch, ca
         return len(data)
 
     monkeypatch.setattr(os, "preadv", preadv)
+    monkeypatch.setattr(os, "RWF_NOWAIT", 8, raising=False)  # Some builds of Python lack it.
     async with storeconn.connect_async(root) as client:
         await client.copy("src", "dst", recursive=True)
     assert {file.name: file.read_bytes() for file in (root / "dst").iterdir()} == files
