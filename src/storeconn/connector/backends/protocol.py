@@ -61,6 +61,8 @@ class WriteSpec:
     marks: Mapping[str, str] = attrs.Factory(dict)
     overwrite: bool = True
     if_match: str | None = None
+    replaces: str | None = None
+    """The ETag that a listing showed. It is no condition, but shows a lost write to have failed."""
     only_copy: bool = True
     """False where the source stays, so that a disk may drop metadata that it cannot keep."""
     type_given: bool = False

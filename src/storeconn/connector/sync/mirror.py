@@ -242,6 +242,8 @@ class Mirror:
         size = file.size
         if not self._rules.dry_run:
             plan = self._small_plan if size <= _RELAYED else self._plan
+            if there:
+                plan = attrs.evolve(plan, spec=attrs.evolve(plan.spec, replaces=there.etag))
             try:
                 copied = await _copy_past_rivals(source, target, plan)
             except AlreadyExistsError:

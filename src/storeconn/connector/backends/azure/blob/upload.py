@@ -218,7 +218,7 @@ async def _publish(
             return None
         if conditional and (found.marks or {}).get("token") == token["token"]:
             return found
-        if found.etag == spec.if_match or is_older(found):
+        if found.etag in (spec.if_match, spec.replaces) or is_older(found):
             return None
         if not conditional and holds_data and holds_data(found):
             return found
