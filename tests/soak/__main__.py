@@ -19,7 +19,7 @@ TITLES = {"files": "Files (emulator)", "blob": "Blob (Azurite)", "events": "Blob
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
     parser.add_argument("--files", type=int, default=20_000, help="per service (default: 20000)")
-    parser.add_argument("--minutes", type=float, default=45, help="to send them (default: 45)")
+    parser.add_argument("--minutes", type=float, default=90, help="to send them (default: 90)")
     parser.add_argument("--service", choices=TITLES, help="only this one (default: all at once)")
     options = parser.parse_args()
     if options.files < 100:
