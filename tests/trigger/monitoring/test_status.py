@@ -33,6 +33,7 @@ def test_each_waiting_file_has_its_reason(place, store, group):
         try:
             until(lambda: [each.path for each in listener.status().handling] == ["in/slow.txt"])
             until(lambda: "done.txt" not in reasons() and "worker" in reasons()["queued.txt"])
+            until(lambda: "under way" not in reasons()["later.txt"])  # A group stores the wait.
             status, why = listener.status(), reasons()
         finally:
             release.set()
